@@ -1,0 +1,1 @@
+//! Statistics whose results never depend on how the rows were split.
