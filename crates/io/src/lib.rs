@@ -1,1 +1,76 @@
+//! Reads and writes the tables that samefit prepares.
+#![allow(dead_code)]
 
+mod excel;
+mod format;
+mod input;
+mod jsonl;
+mod memory;
+mod sink;
+mod text;
+
+use std::io::Write;
+
+use indexmap::IndexMap;
+use samefit_core::read::{Inferred, Read};
+use samefit_core::{Error, Result, Settings, Source, Type};
+
+use crate::format::Format;
+use crate::input::Input;
+pub use crate::memory::memory_limit;
+use crate::sink::Draft;
+pub use crate::sink::{Encoded, Encoder, Finished, Sink, Writer};
+
+/// How to read a table.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub read: &'a Read,
+    /// Present at transform, when a file is read as the fit's was.
+    pub fit: Option<Fit<'a>>,
+    pub settings: &'a Settings,
+}
+
+/// What the fit saw of its input.
+#[derive(Clone, Copy)]
+pub struct Fit<'a> {
+    pub types: &'a IndexMap<String, Type>,
+    pub inferred: &'a Inferred,
+}
+
+/// Opens a file, folder, glob or URL. The extension picks the format, and `-` is standard input as CSV.
+pub fn open(location: &str, request: &Request) -> Result<Box<dyn Source + Send>> {
+    let inputs = vec![Input::open(location)?];
+    match Format::of(location).unwrap_or(Format::Text) {
+        Format::Text => text::open(inputs, request),
+        Format::JsonLines => jsonl::open(inputs, request),
+        Format::Excel => excel::open(inputs, request),
+        Format::Parquet | Format::Arrow => Err(Error::file("This format can't be read yet.")),
+    }
+}
+
+/// Reads a recipe or a fitted file.
+pub fn read_text(location: &str) -> Result<String> {
+    let input = Input::open(location)?;
+    let bytes = input.read(0..input.size())?;
+    let text = str::from_utf8(&bytes).map_err(|_| Error::file(format!("{} isn't UTF-8 text.", input.name())))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Writes `text` whole or not at all, and never over one of the `inputs`.
+pub fn write_text(location: &str, text: &str, inputs: &[&str]) -> Result<()> {
+    TextSink::create(location, inputs)?.finish(text)?.commit()
+}
+
+/// A text file that is one of a job's several outputs: its place is checked before the work starts.
+pub struct TextSink(Draft);
+
+impl TextSink {
+    pub fn create(location: &str, inputs: &[&str]) -> Result<Self> {
+        Draft::create(location, inputs).map(Self)
+    }
+
+    pub fn finish(mut self, text: &str) -> Result<Finished> {
+        self.0.write_all(text.as_bytes()).map_err(|error| self.0.failed(error))?;
+        self.0.finish()
+    }
+}

@@ -1,0 +1,16 @@
+//! Excel workbooks.
+
+use arrow_schema::SchemaRef;
+use samefit_core::{Error, Result, Source};
+
+use crate::Request;
+use crate::input::Input;
+use crate::sink::Document;
+
+pub fn open(_inputs: Vec<Input>, _request: &Request) -> Result<Box<dyn Source + Send>> {
+    Err(Error::file("This format can't be read yet."))
+}
+
+pub fn document(_schema: SchemaRef) -> Result<Box<dyn Document>> {
+    Err(Error::file("This format can't be written yet."))
+}
