@@ -5,6 +5,7 @@ mod column;
 mod error;
 mod expr;
 mod graph;
+mod math;
 mod ops;
 mod parallel;
 mod recipe;
