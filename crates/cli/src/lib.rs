@@ -1,1 +1,31 @@
+//! The `samefit` command: arguments in, terminal output out.
 
+mod args;
+mod jobs;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+use samefit_core::ErrorKind;
+
+use crate::args::Args;
+use crate::terminal::Terminal;
+
+const FAILED: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// Runs the command, whose own name is the first argument, and returns its exit code.
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let args = match Args::try_parse_from(args) {
+        Ok(args) => args,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let terminal = Terminal::new(&args.common);
+    let Err(error) = jobs::run(&args.command, &terminal) else { return 0 };
+    terminal.fail(&error);
+    if error.kind == ErrorKind::Interrupted { INTERRUPTED } else { FAILED }
+}

@@ -1,5 +1,9 @@
 //! A block of one column's values, as kernels read and write it.
 
+use std::ops::Range;
+
+use arrow_array::{Array, StringViewArray};
+
 use crate::types::{Type, Value};
 
 /// To a step, any NaN is missing. Between an expression's functions, only this one is: Spark tells null from NaN.
@@ -116,16 +120,54 @@ impl Column {
         }
     }
 
+    /// Overwrites `out` with the values in these rows.
+    pub fn take(&self, rows: &[u32], out: &mut Self) {
+        fn gather<T: Copy>(values: &[T], rows: &[u32], out: &mut Vec<T>) {
+            out.extend(rows.iter().map(|&row| values[row as usize]));
+        }
+        if std::mem::discriminant(self) != std::mem::discriminant(out) {
+            *out = self.clone();
+        }
+        out.clear();
+        match self {
+            Self::Floats(values) => gather(values, rows, out.floats_mut()),
+            Self::Integers(values) => gather(values, rows, out.integers_mut()),
+            Self::Booleans(values) => gather(values, rows, out.booleans_mut()),
+            Self::Texts(values) => {
+                out.texts_mut().long.push_str(&values.long);
+                gather(&values.cells, rows, &mut out.texts_mut().cells);
+            }
+        }
+    }
+
+    /// Makes every value that equals `marker`, which has this column's type, missing.
+    pub fn blank(&mut self, marker: &Value) {
+        use Value::{Date, Instant, Integer, Timestamp};
+        fn replace<T: Copy + PartialEq>(values: &mut [T], from: T, to: T) {
+            values.iter_mut().for_each(|value| *value = if *value == from { to } else { *value });
+        }
+        match (self, marker) {
+            (Self::Floats(values), &Value::Float(x)) => replace(values, x, NULL),
+            (Self::Integers(values), &(Integer(n) | Date(n) | Timestamp(n) | Instant(n))) => {
+                replace(values, Some(n), None)
+            }
+            (Self::Booleans(values), &Value::Boolean(b)) => replace(values, b.into(), Truth::Null),
+            (Self::Texts(values), Value::Text(text)) => {
+                for row in 0..values.cells.len() {
+                    if values.get(row) == Some(text) {
+                        values.cells[row] = Cell::NULL;
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// The value in `row`, with any NaN as null.
     pub fn value(&self, row: usize, ty: Type) -> Value {
         let value = match self {
             Self::Floats(values) => Some(values[row]).filter(|x| !x.is_nan()).map(Value::Float),
-            Self::Integers(values) => values[row].map(match ty {
-                Type::Date => Value::Date,
-                Type::Timestamp => Value::Timestamp,
-                Type::Instant => Value::Instant,
-                _ => Value::Integer,
-            }),
+            Self::Integers(values) => values[row].map(|n| Value::from_integer(n, ty)),
             Self::Booleans(values) => values[row].get().map(Value::Boolean),
             Self::Texts(values) => values.get(row).map(|text| Value::Text(text.into())),
         };
@@ -202,6 +244,28 @@ impl Texts {
             }
         };
         self.cells.push(cell);
+    }
+
+    /// Appends an input's value, which is missing if it is blank.
+    #[inline(always)]
+    pub fn push_input(&mut self, text: Option<&str>) {
+        self.push(text.filter(|text| !is_blank(text)));
+    }
+
+    /// Appends an input's values. A view of up to 12 bytes is nearly a cell already.
+    pub fn extend_from_views(&mut self, array: &StringViewArray, rows: Range<usize>) {
+        self.cells.reserve(rows.len());
+        for (row, &view) in rows.clone().zip(&array.views()[rows]) {
+            let (length, first) = (view as u32, (view >> 32) as u8);
+            if length <= 12 && first != b' ' {
+                let present = (length > 0) & array.is_valid(row);
+                let bits =
+                    std::hint::select_unpredictable(present, view >> 32 << 8 | u128::from(length), Cell::NULL.bits());
+                self.cells.push(Cell::from_bits(bits));
+            } else {
+                self.push_input(array.is_valid(row).then(|| array.value(row)));
+            }
+        }
     }
 
     #[inline(always)]

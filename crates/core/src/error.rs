@@ -74,16 +74,40 @@ impl Error {
         self
     }
 
+    /// Says which of a step's entries a problem is in.
+    pub(crate) fn about(mut self, name: &str) -> Self {
+        if !self.message.is_empty() {
+            self.message = format!("`{name}`: {}", self.message);
+        }
+        self.others = std::mem::take(&mut self.others).into_iter().map(|other| other.about(name)).collect();
+        self.in_column(name)
+    }
+
+    /// A problem that only follows from one already found, and so isn't shown beside it.
+    pub(crate) fn consequence() -> Self {
+        Self::recipe("")
+    }
+
     /// Fails with all of `problems` as one error, if there are any.
     pub fn all(problems: Vec<Error>) -> Result<()> {
-        let mut flat = problems.into_iter().flat_map(|mut problem| {
+        let flat = problems.into_iter().flat_map(|mut problem| {
             let others = std::mem::take(&mut problem.others);
             std::iter::once(problem).chain(others)
         });
-        let Some(mut first) = flat.next() else { return Ok(()) };
-        first.others = flat.collect();
+        let (consequences, causes): (Vec<_>, Vec<_>) = flat.partition(|problem| problem.message.is_empty());
+        let mut shown = causes.into_iter();
+        let Some(mut first) = shown.next().or(consequences.into_iter().next()) else { return Ok(()) };
+        first.others = shown.collect();
         Err(first)
     }
+}
+
+/// Calls `f` on every item, and fails with all of the problems together.
+pub(crate) fn each<T, U>(items: impl IntoIterator<Item = T>, f: impl FnMut(T) -> Result<U>) -> Result<Vec<U>> {
+    let mut problems = Vec::new();
+    let results =
+        items.into_iter().map(f).filter_map(|result| result.map_err(|error| problems.push(error)).ok()).collect();
+    Error::all(problems).map(|()| results)
 }
 
 impl Deref for Error {

@@ -3,20 +3,37 @@
 
 mod column;
 mod error;
+mod explain;
 mod expr;
+mod fit;
+mod fitted;
 mod graph;
+mod keys;
+mod levels;
 mod math;
 mod ops;
 mod parallel;
+mod plan;
 mod recipe;
+mod run;
 mod simd;
 mod source;
 mod stats;
+mod steps;
 pub mod time;
 mod types;
 
 pub use error::{Error, ErrorKind, Result, did_you_mean};
+pub use explain::{Explained, Explanation, Lesson};
+pub use fit::{Fitter, Partial};
+pub use fitted::Fitted;
 pub use parallel::{Progress, Settings, map_in_order};
-pub use recipe::read;
+pub use plan::{Effect, Role};
+pub use recipe::{Recipe, read};
+pub use run::{
+    Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
+    StepSummary, Summary, Transform, Transformed,
+};
 pub use source::{Condition, Frame, Part, Parts, STRAYS_KEY, Source};
+pub use steps::NAMES as STEP_NAMES;
 pub use types::{Type, Value};

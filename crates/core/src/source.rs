@@ -69,6 +69,12 @@ impl Frame {
         Self { schema, batches: batches.into() }
     }
 
+    /// Only these columns.
+    pub fn project(&self, columns: &[usize]) -> Result<Self> {
+        let batches = self.batches.iter().map(|batch| batch.project(columns)).collect::<Result<_, _>>()?;
+        Ok(Self { schema: Arc::new(self.schema.project(columns)?), batches })
+    }
+
     pub fn batches(&self) -> &[RecordBatch] {
         &self.batches
     }

@@ -148,13 +148,54 @@ impl Value {
         }
     }
 
+    /// An integer, or the date or time that it counts.
+    pub(crate) fn from_integer(n: i64, ty: Type) -> Self {
+        match ty {
+            Type::Date => Self::Date(n),
+            Type::Timestamp => Self::Timestamp(n),
+            Type::Instant => Self::Instant(n),
+            _ => Self::Integer(n),
+        }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        match *self {
+            Self::Float(x) => Some(x),
+            Self::Integer(n) => Some(n as f64),
+            _ => None,
+        }
+    }
+
+    /// An integer, or the days or microseconds that a date or time counts.
+    pub fn as_count(&self) -> Option<i64> {
+        match *self {
+            Self::Integer(n) | Self::Date(n) | Self::Timestamp(n) | Self::Instant(n) => Some(n),
+            _ => None,
+        }
+    }
+
+    /// Sorts as the values of one type do, except that long text may tie. Much quicker to compare.
+    pub(crate) fn sort_prefix(&self) -> u128 {
+        match self {
+            Self::Null => u128::MAX,
+            Self::Text(text) => u128::from_be_bytes(std::array::from_fn(|at| *text.as_bytes().get(at).unwrap_or(&0))),
+            number => (i128::from(number.key().1) - i128::from(i64::MIN)) as u128,
+        }
+    }
+
     /// The same value as a `ty`, if that loses nothing. Text gives the date or time that it spells.
     pub fn to_type(&self, ty: Type) -> Option<Self> {
+        const DAY: i64 = 86_400_000_000;
         match (self, ty) {
             (Self::Null, _) => Some(Self::Null),
             _ if self.ty() == ty => Some(self.clone()),
             (&Self::Integer(n), Type::Float) => Some(Self::Float(n as f64)),
             (&Self::Float(x), Type::Integer) => whole(x).map(Self::Integer),
+            (&Self::Boolean(b), Type::Integer | Type::Float) => Self::Integer(b.into()).to_type(ty),
+            (&Self::Integer(n @ (0 | 1)), Type::Boolean) => Some(Self::Boolean(n == 1)),
+            (&Self::Float(x @ (0.0 | 1.0)), Type::Boolean) => Some(Self::Boolean(x == 1.0)),
+            (&Self::Date(days), Type::Timestamp) => days.checked_mul(DAY).map(Self::Timestamp),
+            (&Self::Timestamp(micros), Type::Date) => (micros % DAY == 0).then_some(Self::Date(micros / DAY)),
             (Self::Text(text), Type::Date) => time::parse_date(text).map(Self::Date),
             (Self::Text(text), Type::Timestamp) => {
                 time::parse_time(text).filter(|time| time.offset.is_none()).map(|time| Self::Timestamp(time.micros))
@@ -176,6 +217,20 @@ impl Value {
             Self::Text(text) => format!("'{text}'"),
             other => other.to_string(),
         }
+    }
+
+    /// As Spark SQL spells it.
+    pub(crate) fn literal(&self) -> String {
+        match self {
+            Self::Text(text) => format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'")),
+            time if time.ty().is_time() => format!("'{time}'"),
+            other => other.to_string(),
+        }
+    }
+
+    /// The expression that a recipe's value stands for: YAML reads `1.0` and `true` before an expression can.
+    pub(crate) fn as_expression(&self) -> String {
+        if let Self::Float(x) = self { format!("{x:?}") } else { self.to_string() }
     }
 
     /// Something to compare and hash by, which orders the values of any one type.

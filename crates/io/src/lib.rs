@@ -13,7 +13,7 @@ use std::io::Write;
 
 use indexmap::IndexMap;
 use samefit_core::read::{Inferred, Read};
-use samefit_core::{Error, Result, Settings, Source, Type};
+use samefit_core::{Error, Fitted, Recipe, Result, Settings, Source, Type};
 
 use crate::format::Format;
 use crate::input::Input;
@@ -73,4 +73,22 @@ impl TextSink {
         self.0.write_all(text.as_bytes()).map_err(|error| self.0.failed(error))?;
         self.0.finish()
     }
+}
+
+/// Opens a table for a recipe to learn from.
+pub fn open_for_fit(location: &str, recipe: &Recipe, settings: &Settings) -> Result<Box<dyn Source + Send>> {
+    open(location, &Request { read: recipe.read(), fit: None, settings })
+}
+
+/// Opens a table to be read as the fit's was.
+pub fn open_for_transform(location: &str, fitted: &Fitted, settings: &Settings) -> Result<Box<dyn Source + Send>> {
+    let fit = Fit { types: fitted.inputs(), inferred: fitted.inferred() };
+    open(location, &Request { read: fitted.recipe().read(), fit: Some(fit), settings })
+}
+
+pub fn load_fitted(location: &str) -> Result<Fitted> {
+    Fitted::from_json(&read_text(location)?).map_err(|mut error| {
+        error.message = format!("{location}: {}", error.message);
+        error
+    })
 }

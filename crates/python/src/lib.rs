@@ -1,1 +1,38 @@
+//! The native half of the Python package. It converts values, releases the GIL and calls the core.
 
+mod arrays;
+mod call;
+mod fitted;
+mod recipe;
+mod row;
+mod table;
+mod values;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pyo3::pymodule(name = "_native")]
+mod native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use super::{call::Limits, fitted::Fitted, fitted::Job, recipe::Recipe, table::Column, table::Table};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const FORMULA_KEY: &str = samefit_core::FORMULA_KEY;
+
+    #[pyfunction]
+    fn main(py: Python, args: Vec<OsString>) -> u8 {
+        py.detach(|| samefit::main(args))
+    }
+
+    #[pyfunction]
+    fn step_names() -> &'static [&'static str] {
+        samefit_core::STEP_NAMES
+    }
+}

@@ -60,3 +60,7 @@ impl Function {
         todo!()
     }
 }
+
+pub fn conditions(_: &Graph, _: NodeId, _: impl Fn(NodeId) -> Option<String>) -> Vec<crate::Condition> {
+    Vec::new()
+}

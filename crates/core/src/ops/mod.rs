@@ -1,14 +1,153 @@
 //! The operations that steps and expressions lower to. Each has one kernel, for batches and single rows.
 
+mod curve;
+
+use std::hash::{Hash, Hasher};
+
+pub use curve::Curve;
+
+use crate::column::{Cell, Column, NULL, Truth};
 use crate::expr::Function;
+use crate::levels::Levels;
+use crate::simd::vectorised;
 use crate::types::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// A column of the input, by name.
+    /// A column of the input, by name, read as the node's type.
     Input(String),
     Constant(Value),
     /// A value that waits for something not yet learned.
     Pending,
+    /// A [`Curve::Fill`] whose value is not yet learned.
+    PendingFill,
     Function(Function),
+    Curve(Curve),
+    /// An integer or boolean as a float.
+    ToFloat,
+    /// A flag or code, which steps hold as a float, as an integer.
+    ToInteger,
+    /// The first float, or the second where that is missing.
+    FillFrom,
+    /// The position of the arguments among the levels, as a float. Missing if they aren't there.
+    Lookup(Levels),
+    /// The value at a position.
+    Pick(Levels),
+    /// Whether a value of any type is missing.
+    Missing,
+    Infinite,
+    /// Whether a condition is false or missing.
+    Untrue,
+    /// Whether the first argument has a value and the second, a float, has none.
+    Lost,
+}
+
+impl Op {
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Pending | Self::PendingFill)
+    }
+
+    /// Overwrites `out` with one value for each row of `args`.
+    pub fn apply(&self, args: &[&Column], out: &mut Column) {
+        match self {
+            Self::Input(_) | Self::Constant(_) | Self::Pending | Self::PendingFill => {
+                unreachable!("a program loads inputs and constants, and holds nothing pending")
+            }
+            Self::Function(function) => function.apply(args, out),
+            Self::Curve(curve) => curve.apply(args[0].floats(), out.floats_mut()),
+            Self::ToFloat => match args[0] {
+                Column::Booleans(values) => map(values, out.floats_mut(), |b| b.get().map_or(NULL, f64::from)),
+                other => map(other.integers(), out.floats_mut(), |n| n.map_or(NULL, |n| n as f64)),
+            },
+            Self::ToInteger => map(args[0].floats(), out.integers_mut(), |x| (!x.is_nan()).then_some(x as i64)),
+            Self::FillFrom => {
+                zip(
+                    args[0].floats(),
+                    args[1].floats(),
+                    out.floats_mut(),
+                    |x, other| if x.is_nan() { other } else { x },
+                );
+            }
+            Self::Lookup(levels) => levels.positions(args, out.floats_mut()),
+            Self::Pick(levels) => {
+                out.clear();
+                for &position in args[0].floats() {
+                    let value = if position >= 0.0 { levels.values().get(position as usize) } else { None };
+                    out.push(value.unwrap_or(&Value::Null));
+                }
+            }
+            Self::Missing => missing(args[0], out.booleans_mut()),
+            Self::Infinite => map(args[0].floats(), out.booleans_mut(), |x| x.is_infinite().into()),
+            Self::Untrue => map(args[0].booleans(), out.booleans_mut(), |b| (b != Truth::True).into()),
+            Self::Lost => {
+                let (after, out) = (args[1].floats(), out.booleans_mut());
+                if let Column::Floats(before) = args[0] {
+                    return zip(before, after, out, |before, after| is_lost(before, after).into());
+                }
+                missing(args[0], out);
+                out.iter_mut().zip(after).for_each(|(lost, x)| *lost = ((*lost == Truth::False) & x.is_nan()).into());
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub fn is_lost(before: f64, after: f64) -> bool {
+    !before.is_nan() & after.is_nan()
+}
+
+fn missing(column: &Column, out: &mut Vec<Truth>) {
+    match column {
+        Column::Floats(values) => map(values, out, |x| x.is_nan().into()),
+        Column::Integers(values) => map(values, out, |n| n.is_none().into()),
+        Column::Booleans(values) => map(values, out, |b| (b == Truth::Null).into()),
+        Column::Texts(values) => map(values.cells(), out, |cell| (cell == Cell::NULL).into()),
+    }
+}
+
+#[inline(always)]
+fn map<A: Copy, R: Copy>(values: &[A], out: &mut Vec<R>, f: impl Fn(A) -> R) {
+    zip(
+        values,
+        values,
+        out,
+        #[inline(always)]
+        |value, _| f(value),
+    );
+}
+
+#[inline(always)]
+fn zip<A: Copy, B: Copy, R: Copy>(left: &[A], right: &[B], out: &mut Vec<R>, f: impl Fn(A, B) -> R) {
+    if out.len() != left.len() {
+        // Any value will do, as all are overwritten.
+        out.clear();
+        left.iter().zip(right).take(1).for_each(|(&a, &b)| out.resize(left.len(), f(a, b)));
+    }
+    let out = out.as_mut_slice();
+    vectorised(
+        #[inline(always)]
+        || {
+            for ((result, &a), &b) in out.iter_mut().zip(left).zip(right) {
+                *result = f(a, b);
+            }
+        },
+    );
+}
+
+/// A float that is equal to another when their bits are, so that operations can be compared.
+#[derive(Clone, Copy, Debug)]
+pub struct Real(pub f64);
+
+impl PartialEq for Real {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Real {}
+
+impl Hash for Real {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.to_bits().hash(state);
+    }
 }

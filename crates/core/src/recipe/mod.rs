@@ -1,1 +1,217 @@
+//! A recipe as it is written, and its steps as they are understood.
+
+mod columns;
+pub mod options;
 pub mod read;
+mod yaml;
+
+use std::sync::Arc;
+
+pub use columns::{Columns, Family, Names, Selector};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+use crate::error::{Error, Result};
+use crate::steps::{self, Step};
+use crate::time::Zone;
+use read::Read;
+
+/// Far more than a person writes, and few enough to plan in seconds.
+const MOST_STEPS: usize = 10_000;
+
+/// The steps that prepare a table. It learns from one with [`Recipe::fit`]. Cheap to clone.
+#[derive(Clone)]
+pub struct Recipe(Arc<Parsed>);
+
+struct Parsed {
+    written: Json,
+    settings: Document,
+    zone: Option<Zone>,
+    steps: Vec<Entry>,
+}
+
+/// A samefit recipe.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a recipe: a map with `steps`")]
+pub(crate) struct Document {
+    /// How to read the input.
+    #[serde(default)]
+    read: Read,
+    /// The label. It is never a feature, and may be absent at transform.
+    #[serde(default)]
+    target: Option<Target>,
+    /// Columns that are carried through as they are, and aren't features.
+    #[serde(default)]
+    keep: Names,
+    /// The zone, such as `Asia/Shanghai`, whose calendar and clock apply to a time that has a zone.
+    #[serde(default)]
+    timezone: Option<String>,
+    /// What to do with a value that a step can't handle. A step can override it.
+    #[serde(default)]
+    invalid: Invalid,
+    steps: Vec<Json>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a name, or {name: NAME, also_features: [...]}")]
+enum Target {
+    Name(String),
+    Detailed {
+        name: String,
+        /// Columns that the target is made from, and that features may still use.
+        #[serde(default)]
+        also_features: Names,
+    },
+}
+
+/// What to do with a value that a step can't handle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Invalid {
+    /// Stop, naming the step, the column and an example.
+    #[default]
+    Error,
+    /// Make the value missing, and count it.
+    Missing,
+    /// Move its row to the rejects.
+    Quarantine,
+}
+
+/// One item of `steps`.
+pub(crate) struct Entry {
+    pub name: String,
+    pub line: Option<usize>,
+    pub invalid: Option<Invalid>,
+    /// An error only in a draft.
+    pub step: Result<Box<dyn Step>>,
+}
+
+impl Recipe {
+    /// Reads YAML, or JSON. Fails with every mistake that shows without a table.
+    pub fn from_yaml(text: &str) -> Result<Self> {
+        Self::draft(text)?.complete()
+    }
+
+    pub fn from_json(written: Json) -> Result<Self> {
+        Self::parse(written, &yaml::Lines::default())?.complete()
+    }
+
+    /// Like [`Recipe::from_yaml`], but a step's mistakes wait for `check` or `fit`, to be shown with those that only
+    /// a table reveals.
+    pub fn draft(text: &str) -> Result<Self> {
+        let (written, lines) = yaml::parse(text)?;
+        Self::parse(written, &lines)
+    }
+
+    fn parse(written: Json, lines: &yaml::Lines) -> Result<Self> {
+        let locate = |key: Option<&str>, mut error: Error| {
+            error.line = key.and_then(|key| lines.keys.get(key).copied());
+            error
+        };
+        let mut settings: Document =
+            options::parse_with_key(&written).map_err(|(key, error)| locate(key.as_deref(), error))?;
+        if settings.steps.len() > MOST_STEPS {
+            let found = settings.steps.len();
+            return Err(Error::recipe(format!("A recipe can have up to {MOST_STEPS} steps, and this has {found}.")));
+        }
+        let zone = settings.timezone.as_deref().map(Zone::new).transpose().map_err(|e| locate(Some("timezone"), e))?;
+        let items = std::mem::take(&mut settings.steps).into_iter().enumerate();
+        let steps = items.map(|(index, item)| Entry::parse(item, lines.steps.get(index).copied())).collect();
+        Ok(Self(Arc::new(Parsed { written, settings, zone, steps })))
+    }
+
+    fn complete(self) -> Result<Self> {
+        let mistakes = self.steps().iter().enumerate().filter_map(|(index, entry)| {
+            entry.step.as_ref().err().map(|error| self.locate(Some(index), error.clone()))
+        });
+        Error::all(mistakes.collect()).map(|()| self)
+    }
+
+    /// The recipe as it was written.
+    pub fn to_json(&self) -> &Json {
+        &self.0.written
+    }
+
+    pub fn to_yaml(&self) -> String {
+        serde_saphyr::to_string(self.to_json()).expect("any JSON can be written as YAML")
+    }
+
+    pub fn read(&self) -> &Read {
+        &self.0.settings.read
+    }
+
+    pub fn target(&self) -> Option<&str> {
+        self.0.settings.target.as_ref().map(|(Target::Name(name) | Target::Detailed { name, .. })| name.as_str())
+    }
+
+    pub(crate) fn also_features(&self) -> &[String] {
+        match &self.0.settings.target {
+            Some(Target::Detailed { also_features, .. }) => also_features,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn keep(&self) -> &[String] {
+        &self.0.settings.keep
+    }
+
+    pub(crate) fn zone(&self) -> Option<&Zone> {
+        self.0.zone.as_ref()
+    }
+
+    pub(crate) fn steps(&self) -> &[Entry] {
+        &self.0.steps
+    }
+
+    pub(crate) fn invalid(&self, step: Option<usize>) -> Invalid {
+        step.and_then(|index| self.steps()[index].invalid).unwrap_or(self.0.settings.invalid)
+    }
+
+    /// Adds the step and its line to an error, and to those that it carries.
+    pub(crate) fn locate(&self, step: Option<usize>, mut error: Error) -> Error {
+        if let Some(index) = step {
+            let entry = &self.steps()[index];
+            (error.step, error.line) = (Some((index + 1, entry.name.clone())), entry.line);
+            error.others =
+                std::mem::take(&mut error.others).into_iter().map(|other| self.locate(step, other)).collect();
+        }
+        error
+    }
+}
+
+impl Entry {
+    /// `invalid` may stand beside the step's name or among its options.
+    fn parse(item: Json, line: Option<usize>) -> Self {
+        let mut entry = Self { name: "?".into(), line, invalid: None, step: Err(Error::recipe("")) };
+        entry.step = entry.read(item);
+        entry
+    }
+
+    fn read(&mut self, item: Json) -> Result<Box<dyn Step>> {
+        let mut item = match item {
+            Json::String(name) => serde_json::Map::from_iter([(name, Json::Null)]),
+            Json::Object(item) => item,
+            other => return Err(Error::recipe(format!("Expected a step such as `scale: {{}}`, and found {other}."))),
+        };
+        let beside = item.shift_remove("invalid");
+        let mut keys = item.into_iter();
+        let (name, mut options) = keys.next().ok_or_else(|| Error::recipe("This step is empty."))?;
+        self.name = name;
+        if let Some((extra, _)) = keys.next() {
+            return Err(Error::recipe(format!(
+                "`{extra}` stands beside the step's name. Indent it to make it an option, or start another step with `- `."
+            )));
+        }
+        if options.is_null() {
+            options = Json::Object(serde_json::Map::new());
+        }
+        // In a step whose keys are column names, `invalid` is a column unless its value is a policy.
+        let is_column = |value: &Json| steps::keys_are_columns(&self.name) && Invalid::deserialize(value).is_err();
+        let among = options.as_object_mut().filter(|map| !map.get("invalid").is_some_and(is_column));
+        if let Some(policy) = among.and_then(|map| map.shift_remove("invalid")).or(beside) {
+            self.invalid = Some(options::parse_named("invalid", &policy)?);
+        }
+        steps::parse(&self.name, &options)
+    }
+}

@@ -1,6 +1,12 @@
 //! Statistics whose results never depend on how the rows were split.
 
 mod exact;
+mod grouped;
 mod moments;
+mod quantile;
+mod stat;
 
+use grouped::Grouped;
 pub use moments::Moments;
+use quantile::{Search, Survey};
+pub use stat::{Kind, Stat};

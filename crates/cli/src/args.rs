@@ -1,0 +1,94 @@
+//! Every command and option, declared once.
+
+use std::num::NonZero;
+
+use clap::{Parser, Subcommand};
+
+/// Prepares tables for machine learning: write one recipe, fit it once, and get the same numbers everywhere.
+#[derive(Parser)]
+#[command(
+    name = "samefit",
+    bin_name = "samefit",
+    version,
+    after_help = "\
+An INPUT is a file, a folder, a glob or a URL. The extension picks the format, and `-` is standard input or output, as CSV.
+Exit codes: 0 for success, 2 for an error.
+
+Example:
+  samefit run recipe.yaml train.csv -o train.parquet --save fitted.json
+  samefit transform fitted.json test.csv -o test.parquet"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// How many threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    pub threads: Option<NonZero<usize>>,
+    /// How much memory to stay within, such as 2GB [default: follows the machine or its container]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = |size: &str| parse_size::parse_size(size))]
+    pub memory: Option<u64>,
+    /// Print the report, or the error, as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Print no progress and no summary
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fit a recipe on a table, then transform that table
+    #[command(after_help = "Example:\n  samefit run recipe.yaml train.csv -o train.parquet --save fitted.json")]
+    Run {
+        recipe: String,
+        input: String,
+        #[command(flatten)]
+        outputs: Outputs,
+        /// Where to write the fitted file
+        #[arg(long, value_name = "FITTED")]
+        save: Option<String>,
+    },
+    /// Fit a recipe on a table, and write the fitted file
+    #[command(after_help = "Example:\n  samefit fit recipe.yaml train.csv -o fitted.json")]
+    Fit {
+        recipe: String,
+        input: String,
+        /// Where to write the fitted file
+        #[arg(long, short, value_name = "FITTED")]
+        output: String,
+        /// Where to write the rows that go to quarantine, with the reason for each
+        #[arg(long, value_name = "FILE")]
+        rejects: Option<String>,
+    },
+    /// Transform a table with a fitted file
+    #[command(after_help = "Example:\n  samefit transform fitted.json test.csv -o test.parquet")]
+    Transform {
+        fitted: String,
+        input: String,
+        #[command(flatten)]
+        outputs: Outputs,
+    },
+    /// Check a recipe's names, types and step order against a table, without fitting
+    #[command(after_help = "Example:\n  samefit check recipe.yaml train.csv")]
+    Check { recipe: String, input: String },
+    /// Show each output column's formula and learned values
+    #[command(after_help = "Example:\n  samefit explain fitted.json")]
+    Explain { fitted: String },
+}
+
+#[derive(clap::Args)]
+pub struct Outputs {
+    /// Where to write the table
+    #[arg(long, short)]
+    pub output: String,
+    /// Where to write the rows that go to quarantine, with the reason for each
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<String>,
+}

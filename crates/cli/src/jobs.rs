@@ -1,0 +1,116 @@
+//! What each command does.
+
+use samefit_core::{Error, Fitted, Piece, Purpose, Recipe, Result, Source, Summary, Transform};
+use samefit_io::{Finished, Sink, TextSink};
+
+use crate::args::Command;
+use crate::terminal::{Terminal, check_interrupt};
+
+pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
+    let settings = &terminal.settings;
+    match command {
+        Command::Run { recipe, input, outputs, save } => {
+            let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), save.as_deref())?;
+            fit(recipe, input, &targets, terminal)
+        }
+        Command::Fit { recipe, input, output, rejects } => {
+            fit(recipe, input, &Targets::new(None, rejects.as_deref(), Some(output))?, terminal)
+        }
+        Command::Transform { fitted: location, input, outputs } => {
+            let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), None)?;
+            let fitted = samefit_io::load_fitted(location)?;
+            let source = samefit_io::open_for_transform(input, &fitted, settings)?;
+            let transform = fitted.bind(source.schema(), Purpose::New)?;
+            let (summary, files) = write(transform, &*source, &targets, &[location, input], terminal)?;
+            finish(files, &summary, &targets, terminal)
+        }
+        Command::Check { recipe, input } => {
+            let recipe = Recipe::draft(&samefit_io::read_text(recipe)?)?;
+            let source = samefit_io::open_for_fit(input, &recipe, settings)?;
+            recipe.check(&source.schema()).map(|explanation| terminal.result(&explanation))
+        }
+        Command::Explain { fitted } => samefit_io::load_fitted(fitted).map(|fitted| terminal.result(&fitted.explain())),
+    }
+}
+
+/// Where a job writes.
+struct Targets<'a> {
+    table: Option<&'a str>,
+    rejects: Option<&'a str>,
+    fitted: Option<&'a str>,
+}
+
+impl<'a> Targets<'a> {
+    fn new(table: Option<&'a str>, rejects: Option<&'a str>, fitted: Option<&'a str>) -> Result<Self> {
+        let targets = Self { table, rejects, fitted };
+        let mut places = Vec::new();
+        for location in targets.all() {
+            let path = std::path::absolute(location).unwrap_or_else(|_| location.into());
+            let place = (
+                path.parent().and_then(|folder| folder.canonicalize().ok()),
+                path.file_name().map(Box::<std::ffi::OsStr>::from),
+            );
+            if places.iter().any(|(other, name)| *name == location || (place.0.is_some() && *other == place)) {
+                return Err(Error::file(format!("Two outputs are both `{location}`. Give each a name of its own.")));
+            }
+            places.push((place, location));
+        }
+        Ok(targets)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &'a str> {
+        [self.table, self.rejects, self.fitted].into_iter().flatten()
+    }
+}
+
+fn fit(location: &str, input: &str, targets: &Targets, terminal: &Terminal) -> Result<()> {
+    let inputs = [location, input];
+    let recipe = Recipe::draft(&samefit_io::read_text(location)?)?;
+    let saved = targets.fitted.map(|fitted| TextSink::create(fitted, &inputs)).transpose()?;
+    let source = samefit_io::open_for_fit(input, &recipe, &terminal.settings)?;
+    let fitted: Fitted = recipe.fit(&*source, &terminal.settings)?;
+    let transform = fitted.bind(source.schema(), Purpose::Training)?;
+    // With no table to write, the rows are still run, for the summary and the rejects.
+    let transform = transform.only(|_| targets.table.is_some());
+    let (summary, mut files) = write(transform, &*source, targets, &inputs, terminal)?;
+    files.extend(saved.map(|sink| sink.finish(&fitted.to_json())).transpose()?);
+    finish(files, &summary, targets, terminal)
+}
+
+fn write(
+    transform: Transform,
+    source: &dyn Source,
+    targets: &Targets,
+    inputs: &[&str],
+    terminal: &Terminal,
+) -> Result<(Summary, Vec<Finished>)> {
+    if transform.quarantines() && targets.rejects.is_none() {
+        return Err(Error::recipe(
+            "The recipe puts invalid rows in quarantine, so they need somewhere to go. Add `--rejects FILE`.",
+        ));
+    }
+    let (transform, settings) = (transform.keeping_rejects(), &terminal.settings);
+    let (mut encoders, mut writers) = (Vec::new(), Vec::new());
+    for (location, schema) in [(targets.table, transform.schema()), (targets.rejects, transform.rejects_schema())] {
+        let sink = location.map(|location| Sink::create(location, schema, inputs, settings)).transpose()?;
+        let (encoder, writer) = sink.map(|sink| (sink.encoder, sink.writer)).unzip();
+        encoders.push(encoder);
+        writers.extend(writer);
+    }
+    let encode = |Piece { rows, rejects, .. }| {
+        let pairs = encoders.iter().zip([rows, rejects]);
+        pairs.filter_map(|(encoder, batches)| Some(encoder.as_ref()?.encode(batches))).collect::<Result<Vec<_>>>()
+    };
+    let append =
+        |encoded: Vec<_>| writers.iter_mut().zip(encoded).try_for_each(|(writer, encoded)| writer.write(encoded));
+    let summary = transform.stream(source, settings, encode, append)?;
+    Ok((summary, writers.into_iter().map(|writer| writer.finish()).collect::<Result<_>>()?))
+}
+
+/// Gives the files their names only once all of them are whole.
+fn finish(files: Vec<Finished>, summary: &Summary, targets: &Targets, terminal: &Terminal) -> Result<()> {
+    check_interrupt()?;
+    files.into_iter().try_for_each(Finished::commit)?;
+    terminal.summary(summary, targets.all().any(|location| location == "-"));
+    Ok(())
+}

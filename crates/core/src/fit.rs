@@ -1,0 +1,236 @@
+//! Fitting, as a state machine that any engine can drive: it says what to scan, and takes the merged result.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow_schema::Schema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::explain::Explanation;
+use crate::fitted::Fitted;
+use crate::graph::{Graph, NodeId};
+use crate::parallel::{Progress, Settings, map_in_order};
+use crate::plan::{self, Check, Effect, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
+use crate::recipe::Recipe;
+use crate::recipe::read::Inferred;
+use crate::run::{Binding, Machine, Program, Tally, Want, blocks};
+use crate::source::{Condition, Part, Source};
+use crate::stats::Stat;
+
+impl Recipe {
+    /// Checks names, types and the order of steps against a table's columns, and says what would come out.
+    pub fn check(&self, schema: &Schema) -> Result<Explanation> {
+        let fitter = Fitter::new(self, schema, Inferred::default())?;
+        Ok(Explanation::new(self, &fitter.plan, &fitter.knowledge.learned))
+    }
+
+    pub fn fit(&self, source: &dyn Source, settings: &Settings) -> Result<Fitted> {
+        let mut fitter = Fitter::new(self, &source.schema(), source.inferred())?;
+        while !fitter.is_done() {
+            fitter.advance(fitter.scan(source, settings)?)?;
+        }
+        fitter.finish()
+    }
+}
+
+/// A fit under way. Until it [is done](Fitter::is_done): [scan](Fitter::scan) every row once, in any parts and in any
+/// processes, [merge](Partial::merge) the results, and [advance](Fitter::advance).
+pub struct Fitter {
+    recipe: Recipe,
+    inputs: Inputs,
+    inferred: Inferred,
+    graph: Graph,
+    knowledge: Knowledge,
+    plan: Plan,
+    /// The tests for invalid values that every row has passed.
+    passed: HashSet<NodeId>,
+    /// The checks of the plan that the next scan makes.
+    checks: Vec<usize>,
+    program: Program,
+}
+
+/// What a scan found in some of the rows.
+#[derive(Serialize, Deserialize)]
+pub struct Partial {
+    stats: Vec<Stat>,
+    tally: Tally,
+}
+
+impl Partial {
+    pub fn merge(&mut self, other: Self) {
+        self.stats.iter_mut().zip(other.stats).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.tally.merge(other.tally);
+    }
+
+    /// Only for another process that runs this very version.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("statistics are plain data")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes(bytes).map_err(garbled)
+    }
+}
+
+fn garbled(error: impl std::fmt::Display) -> Error {
+    Error::data(format!(
+        "A message between the processes of a fit can't be read ({error}). Do all run the same version?"
+    ))
+}
+
+/// All that another process needs to make the next scan.
+#[derive(Serialize, Deserialize)]
+struct Handover {
+    /// As JSON, since postcard can't describe values whose type varies.
+    recipe: String,
+    inputs: Inputs,
+    learned: Vec<(Topic, String)>,
+    stages: Vec<Stage>,
+    checks: Vec<usize>,
+}
+
+impl Fitter {
+    /// Fails with all of the recipe's problems for a table with these columns.
+    pub fn new(recipe: &Recipe, schema: &Schema, inferred: Inferred) -> Result<Self> {
+        let mut fitter = Self::start(recipe, Inputs::of(schema)?, inferred, Knowledge::default())?;
+        fitter.prepare_scan();
+        Ok(fitter)
+    }
+
+    fn start(recipe: &Recipe, inputs: Inputs, inferred: Inferred, mut knowledge: Knowledge) -> Result<Self> {
+        let mut graph = Graph::default();
+        let plan = plan::plan(recipe, &inputs, &mut graph, &mut knowledge)?;
+        let (passed, checks, program) = Default::default();
+        Ok(Self { recipe: recipe.clone(), inputs, inferred, graph, knowledge, plan, passed, checks, program })
+    }
+
+    fn wanted(&self) -> impl Iterator<Item = (&plan::Request, &Stat)> {
+        let requests = self.knowledge.requests.iter();
+        requests
+            .filter_map(|(request, stage)| if let Stage::Wanted(start) = stage { Some((request, start)) } else { None })
+    }
+
+    /// Picks the checks that can run: the removals of rows, and the tests for invalid values not yet passed.
+    fn prepare_scan(&mut self) {
+        self.checks.clear();
+        for (at, check) in self.plan.checks.iter().enumerate().filter(|(_, check)| check.when != When::Transform) {
+            if check.effect.removes_rows() {
+                if self.graph[check.rows].pending {
+                    break;
+                }
+                self.checks.push(at);
+            } else if check.effect == Effect::Refused {
+                let test = plan::unfilled(&mut self.graph, check.rows);
+                if !self.graph[test].pending && !self.passed.contains(&test) {
+                    self.checks.push(at);
+                }
+            }
+        }
+        self.compile();
+    }
+
+    fn compile(&mut self) {
+        let mut checks: Vec<Check> = self.checks.iter().map(|&at| self.plan.checks[at].clone()).collect();
+        for check in checks.iter_mut().filter(|check| check.effect == Effect::Refused) {
+            if self.graph[check.rows].pending {
+                check.rows = plan::unfilled(&mut self.graph, check.rows);
+                check.problem.iter_mut().for_each(|problem| problem.example = self.graph[check.rows].args[0]);
+            }
+        }
+        let wants: Vec<_> =
+            self.wanted().map(|(request, _)| Want { nodes: request.columns.clone(), after: request.after }).collect();
+        self.program = Program::new(&self.graph, self.recipe.read(), checks, &wants);
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.wanted().next().is_none() && self.program.checks.iter().all(|check| check.effect != Effect::Refused)
+    }
+
+    /// The input columns that the next scan reads.
+    pub fn columns(&self) -> Vec<&str> {
+        let read: HashSet<_> = self.program.inputs.iter().map(|input| &input.name).collect();
+        self.inputs.types.keys().filter(|name| read.contains(name)).map(String::as_str).collect()
+    }
+
+    /// The next scan may leave out rows that fail any of these.
+    pub fn conditions(&self, schema: &Schema) -> Vec<Condition> {
+        let before_any_statistic = self.wanted().map(|(request, _)| request.after).min().unwrap_or(usize::MAX);
+        plan::conditions(
+            &self.graph,
+            &self.program.checks[..before_any_statistic.min(self.program.checks.len())],
+            schema,
+        )
+    }
+
+    /// Makes the next scan over `source`, which may be any part of the table and need hold only [`Fitter::columns`].
+    pub fn scan(&self, source: &dyn Source, settings: &Settings) -> Result<Partial> {
+        let (program, schema, rows) = (&self.program, source.schema(), AtomicU64::new(0));
+        let binding = Binding::new(program, &schema, [])?;
+        let start = || (program.machine(), self.wanted().map(|(_, start)| start.clone()).collect::<Vec<_>>());
+        let work = |(machine, stats): &mut (Machine, Vec<Stat>), part: Part| {
+            for block in part()?.iter().flat_map(blocks) {
+                rows.fetch_add(block.1.len() as u64, Relaxed);
+                binding.run(program, machine, block, |want, columns| stats[want].update(columns))?;
+            }
+            Ok(())
+        };
+        let tick = || settings.report(Progress { stage: "fitting", rows: rows.load(Relaxed), total: source.rows() });
+        let parts = source.scan(&binding.columns, &self.conditions(&schema))?;
+        let states = map_in_order(parts, settings.threads, start, work, Ok, tick)?;
+        let mut partials = states.into_iter().map(|(machine, stats)| Partial { stats, tally: machine.tally });
+        let mut all = partials.next().expect("the calling thread has a state");
+        partials.for_each(|partial| all.merge(partial));
+        all.tally.rows_in += source.rows_skipped();
+        Ok(all)
+    }
+
+    /// Takes the merged result of scanning every row.
+    pub fn advance(&mut self, found: Partial) -> Result<()> {
+        found.tally.verdict(&self.recipe, &self.program.checks, true)?;
+        if found.tally.rows_in == 0 && !found.stats.is_empty() {
+            return Err(Error::data("The table has no rows, so there is nothing to learn from."));
+        }
+        for &at in &self.checks {
+            self.passed.insert(plan::unfilled(&mut self.graph, self.plan.checks[at].rows));
+        }
+        let wanted = self.knowledge.requests.values_mut().filter(|stage| matches!(stage, Stage::Wanted(_)));
+        for (stage, mut stat) in wanted.zip(found.stats) {
+            *stage = if stat.finish() { Stage::Known(stat) } else { Stage::Wanted(stat) };
+        }
+        self.plan = plan::plan(&self.recipe, &self.inputs, &mut self.graph, &mut self.knowledge)?;
+        self.prepare_scan();
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Fitted> {
+        Fitted::new(self.recipe, self.inputs, self.inferred, self.graph, self.plan, self.knowledge)
+    }
+
+    /// For another process of this very version, where [`Fitter::from_bytes`] gives a fitter that can make the next scan.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let learned =
+            self.knowledge.learned.iter().map(|(topic, stored)| (topic.clone(), stored.to_json().to_string()));
+        let handover = Handover {
+            recipe: self.recipe.to_json().to_string(),
+            inputs: self.inputs.clone(),
+            learned: learned.collect(),
+            stages: self.knowledge.requests.values().cloned().collect(),
+            checks: self.checks.clone(),
+        };
+        postcard::to_stdvec(&handover).expect("a handover is plain data")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let Handover { recipe, inputs, learned, stages, checks } = postcard::from_bytes(bytes).map_err(garbled)?;
+        let mut knowledge = Knowledge::default();
+        knowledge.handed_over = stages.into();
+        for (topic, json) in learned {
+            knowledge.learned.insert(topic, Stored::Written(serde_json::from_str(&json).map_err(garbled)?));
+        }
+        let recipe = Recipe::from_json(serde_json::from_str(&recipe).map_err(garbled)?)?;
+        let mut fitter = Self { checks, ..Self::start(&recipe, inputs, Inferred::default(), knowledge)? };
+        fitter.compile();
+        Ok(fitter)
+    }
+}

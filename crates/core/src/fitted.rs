@@ -1,0 +1,202 @@
+//! A recipe with all that it has learned, and the file that holds it.
+
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::explain::Explanation;
+use crate::graph::{Graph, NodeId};
+use crate::plan::{self, Inputs, Knowledge, Plan, Role, Stored, Topic};
+use crate::recipe::Recipe;
+use crate::recipe::read::Inferred;
+use crate::run::{Purpose, RowTransform, Transform};
+use crate::types::Type;
+
+/// The version of the file's format.
+const FORMAT: u64 = 1;
+
+/// Cheap to clone, and safe to share between threads.
+#[derive(Clone)]
+pub struct Fitted(Arc<Inner>);
+
+struct Inner {
+    recipe: Recipe,
+    inputs: IndexMap<String, Type>,
+    inferred: Inferred,
+    learned: IndexMap<Topic, Stored>,
+    graph: Graph,
+    plan: Plan,
+    /// Each output as floats, if it is a number.
+    numbers: Vec<Option<NodeId>>,
+}
+
+/// The file, less its checksum.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    samefit: u64,
+    recipe: Json,
+    inputs: IndexMap<String, Type>,
+    inferred: Inferred,
+    /// By input column, what is known of the labels.
+    labels: IndexMap<String, Arc<Json>>,
+    /// For each step, by column.
+    learned: Vec<IndexMap<String, Arc<Json>>>,
+}
+
+fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Fitted, format!("This isn't a whole fitted file: {why}. Restore it, or fit again."))
+}
+
+impl Fitted {
+    pub(crate) fn new(
+        recipe: Recipe,
+        inputs: Inputs,
+        inferred: Inferred,
+        mut graph: Graph,
+        plan: Plan,
+        knowledge: Knowledge,
+    ) -> Result<Self> {
+        if let Some((step, column)) = knowledge.unknown {
+            return Err(recipe.locate(step, damaged(format!("nothing was learned of `{column}`"))));
+        }
+        let is_number = |ty: Type| ty.is_number() || matches!(ty, Type::Boolean | Type::Null);
+        let numbers =
+            plan.outputs.iter().map(|(field, _)| is_number(field.ty).then(|| graph.to_float(field.node))).collect();
+        Ok(Self(Arc::new(Inner {
+            recipe,
+            inputs: inputs.types,
+            inferred,
+            learned: knowledge.learned,
+            graph,
+            plan,
+            numbers,
+        })))
+    }
+
+    pub fn from_json(text: &str) -> Result<Self> {
+        let mut json: Json = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(damaged)?;
+        match json.get("samefit").and_then(Json::as_u64) {
+            Some(FORMAT) => {}
+            Some(newer) if newer > FORMAT => {
+                let message = format!(
+                    "This fitted file has format version {newer}, from a newer samefit; this one reads up to {FORMAT}. Upgrade samefit."
+                );
+                return Err(Error::new(ErrorKind::Fitted, message));
+            }
+            _ if json.get("steps").is_some() => return Err(damaged("it looks like a recipe")),
+            _ => return Err(damaged("it has no format version")),
+        }
+        let stated = json.as_object_mut().and_then(|file| file.shift_remove("checksum"));
+        if stated.as_ref().and_then(Json::as_str) != Some(&checksum(&json)) {
+            return Err(damaged("its contents have changed since it was saved"));
+        }
+        let Document { recipe, inputs, inferred, labels, learned, .. } =
+            serde_json::from_value(json).map_err(damaged)?;
+        let steps = learned.into_iter().enumerate().map(|(step, columns)| (Some(step), columns));
+        let mut knowledge = Knowledge::default();
+        for (step, columns) in steps.chain([(None, labels)]) {
+            knowledge.learned.extend(columns.into_iter().map(|(column, json)| ((step, column), Stored::Written(json))));
+        }
+        let (recipe, inputs) = (Recipe::from_json(recipe)?, Inputs { types: inputs, ..Inputs::default() });
+        let mut graph = Graph::default();
+        let plan = plan::plan(&recipe, &inputs, &mut graph, &mut knowledge)?;
+        Self::new(recipe, inputs, inferred, graph, plan, knowledge)
+    }
+
+    /// The same bytes for the same recipe and rows, however the fit ran.
+    pub fn to_json(&self) -> String {
+        let Inner { recipe, inputs, inferred, .. } = &*self.0;
+        let (mut labels, mut learned) = (IndexMap::new(), vec![IndexMap::new(); recipe.steps().len()]);
+        for ((step, column), stored) in &self.0.learned {
+            step.map_or(&mut labels, |step| &mut learned[step]).insert(column.clone(), Arc::new(stored.to_json()));
+        }
+        let (recipe, inputs, inferred) = (recipe.to_json().clone(), inputs.clone(), inferred.clone());
+        let mut json = serde_json::to_value(Document { samefit: FORMAT, recipe, inputs, inferred, labels, learned })
+            .expect("plain data");
+        json["checksum"] = checksum(&json).into();
+        format!("{json:#}\n")
+    }
+
+    /// Readies a transform of tables with these columns. Fails if one that is needed is absent or has another type.
+    pub fn bind(&self, schema: SchemaRef, purpose: Purpose) -> Result<Transform> {
+        Transform::new(self, schema, purpose)
+    }
+
+    /// Readies a transform of single rows that have these columns.
+    pub fn bind_row(&self, names: &[&str]) -> Result<RowTransform> {
+        RowTransform::new(self, names)
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.0.recipe
+    }
+
+    /// The columns of the table that it was fitted on.
+    pub fn inputs(&self) -> &IndexMap<String, Type> {
+        &self.0.inputs
+    }
+
+    pub fn inferred(&self) -> &Inferred {
+        &self.0.inferred
+    }
+
+    pub fn feature_names(&self) -> impl Iterator<Item = &str> {
+        self.plan().outputs.iter().filter(|(_, role)| *role == Role::Feature).map(|(field, _)| field.name.as_str())
+    }
+
+    pub fn explain(&self) -> Explanation {
+        Explanation::new(self.recipe(), self.plan(), &self.0.learned)
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        &self.0.graph
+    }
+
+    pub(crate) fn numbers(&self) -> &[Option<NodeId>] {
+        &self.0.numbers
+    }
+}
+
+/// A hash of what the JSON means, so that it outlasts reformatting. The order of keys counts, as it does in a recipe.
+fn checksum(json: &Json) -> String {
+    fn feed(hash: &mut Xxh3Default, json: &Json) {
+        let mut piece =
+            |tag: u8, number: u64| hash.update(&(u128::from(number) << 8 | u128::from(tag)).to_le_bytes()[..9]);
+        match json {
+            Json::Null => piece(0, 0),
+            Json::Bool(b) => piece(1, u64::from(*b)),
+            Json::Number(number) => match number.as_i64().filter(|n| n.unsigned_abs() > 1 << 53) {
+                Some(large) => piece(2, large as u64),
+                None => piece(3, number.as_f64().unwrap_or_default().to_bits()),
+            },
+            Json::String(text) => {
+                piece(4, text.len() as u64);
+                hash.update(text.as_bytes());
+            }
+            Json::Array(items) => {
+                piece(5, items.len() as u64);
+                items.iter().for_each(|item| feed(hash, item));
+            }
+            Json::Object(entries) => {
+                piece(6, entries.len() as u64);
+                for (key, value) in entries {
+                    feed(hash, &Json::from(key.as_str()));
+                    feed(hash, value);
+                }
+            }
+        }
+    }
+    let mut hash = Xxh3Default::new();
+    feed(&mut hash, json);
+    format!("{:016x}", hash.digest())
+}

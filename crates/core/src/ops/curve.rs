@@ -1,0 +1,86 @@
+//! Functions from one float to another. NaN is missing, and so is the result for a value outside the domain.
+
+use super::{Real, map};
+use crate::math;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Curve {
+    /// Replaces a missing value.
+    Fill(Real),
+    /// 1 for this position, and 0 for any other or none.
+    Flag(u32),
+    /// Makes an infinity missing.
+    Finite,
+    Ln,
+    Log10,
+    Log2,
+    Log1p,
+    /// `sign(x) * log1p(abs(x))`
+    SignedLog,
+    /// `(x - centre) / spread`
+    Scale {
+        centre: Real,
+        spread: Real,
+    },
+    /// `x * factor + offset`
+    Stretch {
+        factor: Real,
+        offset: Real,
+    },
+}
+
+/// Evaluates `$use` with `$f` bound to the curve's function, so that a loop is compiled for each curve.
+macro_rules! with_function {
+    ($curve:expr, |$f:ident| $use:expr) => {{
+        macro_rules! each {
+            (|$x:ident| $body:expr) => {{
+                let $f = std::convert::identity(
+                    #[inline(always)]
+                    move |$x: f64| -> f64 { $body },
+                );
+                $use
+            }};
+        }
+        match *$curve {
+            Curve::Fill(Real(value)) => each!(|x| if x.is_nan() { value } else { x }),
+            Curve::Flag(position) => each!(|x| if x == f64::from(position) { 1.0 } else { 0.0 }),
+            Curve::Finite => each!(|x| finite(x)),
+            Curve::Ln => each!(|x| finite(math::ln(x))),
+            Curve::Log10 => each!(|x| finite(math::log10(x))),
+            Curve::Log2 => each!(|x| finite(math::log2(x))),
+            Curve::Log1p => each!(|x| finite(math::ln_1p(x))),
+            Curve::SignedLog => each!(|x| finite(math::ln_1p(x.abs()).copysign(x))),
+            Curve::Scale { centre: Real(centre), spread: Real(spread) } if centre.abs() < HUGE => {
+                each!(|x| finite((x - centre) / spread))
+            }
+            Curve::Scale { centre: Real(centre), spread: Real(spread) } => {
+                each!(|x| finite((0.5 * x - 0.5 * centre) / spread * 2.0))
+            }
+            Curve::Stretch { factor: Real(factor), offset: Real(offset) } => each!(|x| finite(x * factor + offset)),
+        }
+    }};
+}
+
+/// Subtracting anything smaller from a finite float can't overflow.
+const HUGE: f64 = 1e290;
+
+#[inline(always)]
+fn finite(x: f64) -> f64 {
+    if x.abs() < f64::INFINITY { x } else { f64::NAN }
+}
+
+impl Curve {
+    pub fn apply(&self, values: &[f64], out: &mut Vec<f64>) {
+        with_function!(self, |f| map(values, out, f));
+    }
+
+    #[inline(always)]
+    pub fn at(&self, x: f64) -> f64 {
+        with_function!(self, |f| f(x))
+    }
+
+    /// Whether a missing value stays missing.
+    pub fn keeps_gaps(&self) -> bool {
+        self.at(f64::NAN).is_nan()
+    }
+}

@@ -1,0 +1,122 @@
+//! Brings expressions into the table.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::{Effect, Field, Problem, Table, When};
+use crate::error::{Error, Result};
+use crate::expr::{self, Compiled, Scope};
+use crate::graph::{Graph, NodeId};
+use crate::ops::Op;
+use crate::time::Zone;
+use crate::types::Type;
+
+/// An expression's result.
+pub struct Computed {
+    pub node: NodeId,
+    pub formula: String,
+    pub lineage: Vec<(usize, String)>,
+}
+
+/// The table, and the columns that an expression has read from it.
+struct Reader<'t, 'a> {
+    table: &'t mut Table<'a>,
+    read: Vec<Field>,
+}
+
+impl Scope for Reader<'_, '_> {
+    fn graph(&mut self) -> &mut Graph {
+        self.table.graph
+    }
+
+    fn column(&mut self, name: &str) -> Result<NodeId> {
+        let field = self.table.field(name)?;
+        let node = self.table.value(&field);
+        self.read.push(field);
+        Ok(node)
+    }
+
+    fn zone(&self) -> Option<&Zone> {
+        self.table.recipe.zone()
+    }
+}
+
+impl Table<'_> {
+    /// Compiles `text`, whose invalid values are reported under `name`.
+    pub fn compute(&mut self, name: &str, text: &str, when: When) -> Result<Computed> {
+        let mut reader = Reader { table: self, read: Vec::new() };
+        let compiled = expr::compile(text, &mut reader)?;
+        let read = reader.read;
+        let mut lineage: Vec<_> = read.iter().flat_map(|field| field.lineage.clone()).collect();
+        lineage.sort();
+        lineage.dedup();
+        Ok(Computed { node: self.accept(name, compiled, when)?, formula: substitute(text, &read), lineage })
+    }
+
+    /// The rows for which `condition` isn't true, and when it applies: one on the target, only at fit by default.
+    pub fn rows_failing(&mut self, condition: &str, when: Option<When>) -> Result<(NodeId, When)> {
+        let compiled = expr::compile(condition, &mut Reader { table: self, read: Vec::new() })?;
+        let ty = self.graph[compiled.value].ty;
+        if ty != Type::Boolean {
+            return Err(Error::recipe(format!(
+                "`{condition}` is {ty}, and a condition is needed. Compare it with something."
+            )));
+        }
+        let when = when.unwrap_or(if self.is_from_label(compiled.value) { When::Fit } else { When::Always });
+        let holds = self.accept(condition, compiled, when)?;
+        Ok((self.graph.add(Op::Untrue, &[holds], Type::Boolean), when))
+    }
+
+    pub fn cast(&mut self, field: &Field, ty: Type) -> Result<NodeId> {
+        if field.ty == Type::Null || (field.ty, ty) == (Type::Integer, Type::Float) {
+            return Ok(if ty == Type::Float {
+                self.graph.to_float(field.node)
+            } else {
+                self.graph.retype(field.node, ty)
+            });
+        }
+        let value = self.value(field);
+        let compiled = expr::cast(value, ty, &mut Reader { table: self, read: Vec::new() })?;
+        self.count_already_missing(&field.name, value, compiled.value);
+        self.accept(&field.name, compiled, When::Always)
+    }
+
+    fn accept(&mut self, name: &str, compiled: Compiled, when: When) -> Result<NodeId> {
+        for failure in compiled.failures {
+            let advice = if failure.advice.is_empty() {
+                String::new()
+            } else {
+                format!("In an expression, {}.", failure.advice)
+            };
+            self.invalid(
+                name,
+                when,
+                failure.rows,
+                compiled.value,
+                Problem::new(failure.example, failure.problem, advice),
+            )?;
+        }
+        if let Some(rows) = compiled.made_missing {
+            self.check(Some(name), Effect::MadeMissing, when, rows).subject = Some(compiled.value);
+        }
+        Ok(compiled.value)
+    }
+}
+
+/// Writes out the columns that earlier steps changed, so that a formula speaks only of the input.
+fn substitute(text: &str, read: &[Field]) -> String {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`((?:[^`]|``)*)`|([[:word:][^[:ascii:]]]+) *\(|([[:word:][^[:ascii:]]]+)"#)
+            .expect("a valid pattern")
+    });
+    let text = text.trim();
+    if read.iter().all(|field| field.formula.trim_matches('`') == field.name) {
+        return text.into();
+    }
+    let formula = |token: &Captures| {
+        let name = token.get(1).or(token.get(3)).map(|name| name.as_str().replace("``", "`"));
+        read.iter().find(|field| Some(&field.name) == name.as_ref()).map_or_else(|| token[0].into(), Field::operand)
+    };
+    TOKEN.replace_all(text, formula).into()
+}

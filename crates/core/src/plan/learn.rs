@@ -1,0 +1,228 @@
+//! How a step asks for statistics, and where what it learns from them is kept.
+
+use std::any::Any;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::Table;
+use crate::error::{Error, ErrorKind, Result};
+use crate::graph::{Graph, NodeId};
+use crate::levels::Levels;
+use crate::ops::{Curve, Op, Real};
+use crate::stats::{Kind, Moments, Stat};
+use crate::types::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub kind: Kind,
+    pub columns: Vec<NodeId>,
+    /// How many of the plan's removals of rows come first.
+    pub after: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stage {
+    /// What each part of the next scan starts from.
+    Wanted(Stat),
+    Known(Stat),
+}
+
+/// Something that a step learned of one column.
+#[derive(Clone)]
+pub enum Stored {
+    /// As a fitted file has it.
+    Written(Arc<Json>),
+    Typed(Arc<dyn Any + Send + Sync>, fn(&dyn Any) -> Json),
+}
+
+impl Stored {
+    pub fn to_json(&self) -> Json {
+        match self {
+            Self::Written(json) => (**json).clone(),
+            Self::Typed(value, write) => write(value.as_ref()),
+        }
+    }
+}
+
+/// The step, or `None` for the levels of the label, and the column.
+pub type Topic = (Option<usize>, String);
+
+/// What carries over from one planning of a recipe to the next.
+#[derive(Default)]
+pub struct Knowledge {
+    /// What the latest planning used, in the order that it did.
+    pub learned: IndexMap<Topic, Stored>,
+    /// What the latest planning asked for, in the order that it did.
+    pub requests: IndexMap<Request, Stage>,
+    /// For a planning in another process: the stage of each request, in the order that they will be made.
+    pub handed_over: VecDeque<Stage>,
+    /// The first thing that the latest planning couldn't learn yet.
+    pub unknown: Option<Topic>,
+    earlier: (HashMap<Topic, Stored>, HashMap<Request, Stage>),
+}
+
+impl Knowledge {
+    pub(super) fn begin(&mut self) {
+        self.earlier = (self.learned.drain(..).collect(), self.requests.drain(..).collect());
+        self.unknown = None;
+    }
+}
+
+/// Why a step's learning stopped.
+pub enum Halt {
+    /// A statistic isn't known yet.
+    Waiting,
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Table<'_> {
+    /// What this step knows of `column`: from the fitted file or, at fit, from `learn`. `None` while that waits.
+    pub fn learn<T>(&mut self, column: &str, learn: impl FnOnce(&mut Ask) -> Result<T, Halt>) -> Result<Option<Arc<T>>>
+    where
+        T: Serialize + DeserializeOwned + Send + Sync + 'static,
+    {
+        let topic = (self.step, column.to_string());
+        let damaged =
+            |why: String| Error::new(ErrorKind::Fitted, format!("What was learned of `{column}` is damaged: {why}."));
+        let value = match self.knowledge.earlier.0.remove(&topic) {
+            Some(Stored::Typed(value, _)) => value.downcast().map_err(|_| damaged("it is of another kind".into()))?,
+            Some(Stored::Written(json)) => {
+                Arc::new(T::deserialize(&*json).map_err(|error| damaged(error.to_string()))?)
+            }
+            None => {
+                match learn(&mut Ask { graph: self.graph, knowledge: self.knowledge, removals: &self.removals, column })
+                {
+                    Ok(value) => Arc::new(value),
+                    Err(Halt::Failed(error)) => return Err(error.in_column(column)),
+                    Err(Halt::Waiting) => {
+                        self.knowledge.unknown.get_or_insert(topic);
+                        return Ok(None);
+                    }
+                }
+            }
+        };
+        let write =
+            |value: &dyn Any| serde_json::to_value(value.downcast_ref::<T>()).expect("learned values are plain data");
+        self.knowledge.learned.insert(topic, Stored::Typed(value.clone(), write));
+        Ok(Some(value))
+    }
+}
+
+/// Statistics of the rows that reach a step. Those asked for before the first `?` share a scan.
+/// All skip missing and infinite values.
+pub struct Ask<'a> {
+    graph: &'a mut Graph,
+    knowledge: &'a mut Knowledge,
+    removals: &'a [NodeId],
+    pub column: &'a str,
+}
+
+impl Ask<'_> {
+    fn stat(&mut self, kind: Kind, columns: Vec<NodeId>) -> Result<&Stat, Halt> {
+        if columns.iter().chain(self.removals).any(|&node| self.graph[node].pending) {
+            return Err(Halt::Waiting);
+        }
+        let Knowledge { requests, handed_over, earlier, .. } = &mut *self.knowledge;
+        let stage =
+            requests.entry(Request { kind, columns, after: self.removals.len() }).or_insert_with_key(|request| {
+                let known = handed_over.pop_front().or_else(|| earlier.1.remove(request));
+                known.unwrap_or_else(|| Stage::Wanted(Stat::new(&request.kind)))
+            });
+        if let Stage::Known(stat) = stage { Ok(stat) } else { Err(Halt::Waiting) }
+    }
+
+    /// The error for a column that has nothing to learn from.
+    pub fn no_values(&self, advice: &str) -> Halt {
+        let cause = if self.removals.is_empty() { "" } else { " in the rows that earlier steps leave" };
+        Error::data(format!("`{}` has no values{cause}, so there is nothing to learn from. {advice}", self.column))
+            .into()
+    }
+
+    pub fn moments(&mut self, x: NodeId) -> Result<Moments, Halt> {
+        // The moments of f(fill(x)) are those of f(x) and some copies of f(the fill), so they needn't wait for the fill.
+        let filled = Filled::find(self.graph, x);
+        let columns = filled.as_ref().map_or(vec![x, x], |filled| vec![filled.without(self.graph), filled.source]);
+        let Stat::Moments(groups) = self.stat(Kind::Moments, columns)? else { unreachable!("as asked") };
+        let (mut moments, gaps) = groups.groups().first().cloned().unwrap_or_default();
+        if let Some(filled) = filled {
+            moments.add(filled.curves.iter().fold(filled.value.ok_or(Halt::Waiting)?, |x, curve| curve.at(x)), gaps);
+        }
+        Ok(moments)
+    }
+
+    pub fn moments_by(&mut self, x: NodeId, by: &[NodeId]) -> Result<(Levels, Vec<Moments>), Halt> {
+        let types = self.graph.types(by);
+        let Stat::Moments(groups) = self.stat(Kind::Moments, [&[x, x], by].concat())? else { unreachable!("as asked") };
+        Ok(groups.levels(&types, |(moments, _)| moments.clone()))
+    }
+
+    /// Empty if there are no values.
+    pub fn quantiles(&mut self, x: NodeId, shares: &[f64]) -> Result<Vec<f64>, Halt> {
+        let kind = Kind::Quantiles(shares.iter().copied().map(Real).collect());
+        let Stat::Search(_, groups) = self.stat(kind, vec![x])? else { unreachable!("as asked") };
+        Ok(groups.groups().first().map(|search| search.quantiles(shares)).unwrap_or_default())
+    }
+
+    pub fn quantiles_by(&mut self, x: NodeId, shares: &[f64], by: &[NodeId]) -> Result<(Levels, Vec<Vec<f64>>), Halt> {
+        let (kind, types) = (Kind::Quantiles(shares.iter().copied().map(Real).collect()), self.graph.types(by));
+        let Stat::Search(_, groups) = self.stat(kind, [&[x], by].concat())? else { unreachable!("as asked") };
+        Ok(groups.levels(&types, |search| search.quantiles(shares)))
+    }
+
+    /// Each distinct combination of `keys`, end to end, in rising order with missing last, and its number of rows.
+    pub fn counts(&mut self, keys: &[NodeId]) -> Result<(Vec<Value>, Vec<u64>), Halt> {
+        let types = self.graph.types(keys);
+        let Stat::Counts(groups) = self.stat(Kind::Counts, keys.into())? else { unreachable!("as asked") };
+        Ok(groups.sorted(&types, |&count| count))
+    }
+}
+
+/// A float that is `curves` applied to `source` after its gaps were filled.
+struct Filled {
+    source: NodeId,
+    value: Option<f64>,
+    curves: Vec<Curve>,
+}
+
+impl Filled {
+    fn find(graph: &Graph, mut node: NodeId) -> Option<Self> {
+        let mut curves = Vec::new();
+        let value = loop {
+            match &graph[node].op {
+                Op::PendingFill => break None,
+                Op::Curve(Curve::Fill(value)) => break Some(value.0),
+                Op::Curve(curve) if curve.keeps_gaps() => curves.insert(0, curve.clone()),
+                _ => return None,
+            }
+            node = graph[node].args[0];
+        };
+        Some(Self { source: graph[node].args[0], value, curves })
+    }
+
+    fn without(&self, graph: &mut Graph) -> NodeId {
+        self.curves.iter().fold(self.source, |x, curve| graph.add(Op::Curve(curve.clone()), &[x], graph[x].ty))
+    }
+}
+
+/// A test for invalid values, as it would be if no gap had been filled. A learned fill lies among the values, so
+/// where they are all valid it is too, and the test needn't wait for it.
+pub fn unfilled(graph: &mut Graph, test: NodeId) -> NodeId {
+    let node = graph[test].clone();
+    if !matches!(node.op, Op::Lost | Op::Infinite) {
+        return test;
+    }
+    let strip = |&arg: &NodeId| Filled::find(graph, arg).map_or(arg, |filled| filled.without(graph));
+    let args: Vec<_> = node.args.iter().map(strip).collect();
+    graph.add(node.op, &args, node.ty)
+}

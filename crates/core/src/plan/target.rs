@@ -1,0 +1,143 @@
+//! Keeps the target, and what it is made from, out of the features.
+
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+
+use super::{Field, Form, Inputs, Knowledge, Problem, Role, Table, When};
+use crate::error::{Error, Result, did_you_mean};
+use crate::graph::{Graph, NodeId};
+use crate::levels::Levels;
+use crate::recipe::Recipe;
+use crate::types::{Type, Value};
+
+/// A text label with more levels than this is taken for free text.
+const MOST_LABELS: usize = 100;
+
+/// What the target is made from.
+#[derive(Default)]
+pub struct Label {
+    /// The input columns, except those that features may use too.
+    pub inputs: Vec<String>,
+    /// Whether it is a quantity rather than a class.
+    is_float: bool,
+}
+
+/// Selectors must pass over the label's inputs from the first step on, so a dry run finds them. A second one leaves
+/// out those that only reached the target because a selector in the first didn't know to.
+pub fn find_label(recipe: &Recipe, inputs: &Inputs) -> Label {
+    let Some(target) = recipe.target() else { return Label::default() };
+    let dry_run = |label: Label| {
+        let (mut graph, mut knowledge) = (Graph::default(), Knowledge::default());
+        let mut table = Table::new(recipe, inputs, &mut graph, &mut knowledge, label);
+        table.play();
+        let Ok(field) = table.field(target) else { return Label::default() };
+        let reached = graph.reach([field.node]);
+        let names: IndexSet<_> = graph.inputs(&reached).map(String::from).collect();
+        let inputs = names.into_iter().filter(|name| !recipe.also_features().contains(name)).collect();
+        Label { inputs, is_float: field.ty == Type::Float }
+    };
+    dry_run(dry_run(Label::default()))
+}
+
+#[derive(Serialize, Deserialize)]
+struct Labels {
+    levels: Option<Levels>,
+}
+
+impl Table<'_> {
+    pub fn is_from_label(&mut self, node: NodeId) -> bool {
+        self.graph.spread(&mut self.from_label, |name| self.label.inputs.iter().any(|input| input == name));
+        self.from_label[node.index()]
+    }
+
+    /// Whether selectors pass over it.
+    pub fn is_protected(&mut self, field: &Field) -> bool {
+        self.recipe.target() == Some(&field.name) || self.is_kept(&field.name) || self.is_from_label(field.node)
+    }
+
+    /// Learns the levels of a text label, once, and refuses others: a comparison would quietly call them false.
+    pub(super) fn record_labels(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.labels_recorded, true) || self.label.is_float {
+            return Ok(());
+        }
+        let step = self.step.take();
+        let mut texts = self.label.inputs.clone().into_iter().filter(|name| self.inputs.types[name] == Type::Text);
+        let recorded = texts.try_for_each(|name| self.record_label(&name));
+        self.step = step;
+        recorded
+    }
+
+    fn record_label(&mut self, name: &str) -> Result<()> {
+        let label = self.graph.input(name, Type::Text);
+        let learned = self.learn(name, |ask| {
+            let (mut levels, _) = ask.counts(&[label])?;
+            levels.retain(|level| *level != Value::Null);
+            Ok(Labels { levels: (levels.len() <= MOST_LABELS).then(|| Levels::new(levels)) })
+        })?;
+        if let Some(levels) = learned.as_ref().and_then(|learned| learned.levels.as_ref()) {
+            let position = self.lookup(levels, &[label]);
+            let unseen = self.lost(label, position);
+            let known: Vec<_> = levels.values().iter().take(10).map(Value::quoted).collect();
+            let advice =
+                format!("The fit saw {}. Spell the labels that way, or leave the column out.", known.join(", "));
+            self.refuse(
+                name,
+                When::Transform,
+                unseen,
+                label,
+                Problem::new(label, "are labels that the fit didn't see", advice),
+            );
+        }
+        Ok(())
+    }
+
+    /// The columns that come out, with their roles.
+    pub(super) fn outputs(&mut self, problems: &mut Vec<Error>) -> Vec<(Field, Role)> {
+        let recipe = self.recipe;
+        let mut find = |setting: &str, name: &str| {
+            self.field(name).map_err(|error| problems.push(error.about(setting))).ok().map(|field| field.node)
+        };
+        recipe.keep().iter().for_each(|name| _ = find("keep", name));
+        let target = recipe.target().and_then(|name| find("target", name));
+        for name in recipe.also_features().iter().filter(|name| !self.inputs.types.contains_key(*name)) {
+            let hint = did_you_mean(name, self.inputs.types.keys().map(String::as_str));
+            problems.push(
+                Error::recipe(format!("`also_features`: the input has no column `{name}`.{hint}")).in_column(name),
+            );
+        }
+        let ingredients = self.graph.reach(target);
+        let mut outputs = Vec::new();
+        for field in self.fields().into_iter().cloned().collect::<Vec<_>>() {
+            if recipe.target() == Some(&field.name) {
+                outputs.push((field, Role::Target));
+            } else if self.is_kept(&field.name) {
+                outputs.push((field, Role::Kept));
+            } else if !self.is_from_label(field.node) {
+                outputs.push((field, Role::Feature));
+            } else if !ingredients[field.node.index()] && self.graph[field.node].input().is_none() {
+                problems.push(self.leak(&field));
+            } else {
+                self.notes.push(format!("`{}` is left out, as the target is made from it.", field.name));
+            }
+        }
+        outputs
+    }
+
+    fn leak(&self, field: &Field) -> Error {
+        let (target, reached) = (self.recipe.target().unwrap_or_default(), self.graph.reach([field.node]));
+        let source = self.graph.inputs(&reached).find(|name| self.label.inputs.iter().any(|input| input == name));
+        let (name, source) = (&field.name, source.unwrap_or(target));
+        let name = if field.form == Form::Flags { format!("{name}*") } else { name.clone() };
+        let message = if source == target {
+            format!(
+                "`{name}` is made from the target, `{target}`, so it would leak the label. Drop it, or list it in `keep`."
+            )
+        } else {
+            format!(
+                "`{name}` is made from `{source}`, as the target `{target}` is, so it could leak the label. Drop it or, if \
+                 `{source}` is known when you predict, write `target: {{name: {target}, also_features: [{source}]}}`."
+            )
+        };
+        self.recipe.locate(field.lineage.iter().map(|(step, _)| *step).max(), Error::recipe(message).in_column(&name))
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs a plan's operations on rows.
+
+mod load;
+mod matrix;
+mod program;
+mod row;
+mod schedule;
+mod store;
+mod tally;
+mod transform;
+
+pub use load::{Binding, blocks};
+pub use matrix::{Dense, Element, Order, Sparse};
+pub use program::{Machine, Program};
+pub use row::{Given, Output, RowTransform};
+pub use schedule::Want;
+pub use tally::{Count, StepSummary, Summary, Tally};
+pub use transform::{FORMULA_KEY, Piece, Purpose, RowNumbers, Transform, Transformed};

@@ -1,0 +1,190 @@
+//! Takes a cache-sized block of rows through all of its operations.
+
+use super::tally::Tally;
+use crate::column::{Column, Truth};
+use crate::error::Result;
+use crate::ops::Op;
+use crate::plan::{Check, Effect};
+use crate::recipe::read::Read;
+use crate::simd::vectorised;
+use crate::types::{Type, Value};
+
+#[derive(Default)]
+pub struct Program {
+    pub inputs: Vec<Input>,
+    pub checks: Vec<Check>,
+    pub(super) instructions: Vec<Instruction>,
+    pub(super) registers: Vec<Column>,
+    pub(super) constants: Vec<(usize, Value)>,
+}
+
+/// An input column, and the type that it is read as.
+pub struct Input {
+    pub name: String,
+    pub ty: Type,
+    /// The values of that type that mean missing.
+    pub markers: Vec<Value>,
+    written: Vec<Value>,
+}
+
+impl Input {
+    pub fn new(name: &str, ty: Type, read: &Read) -> Self {
+        let convert = |marker: &Value| match (marker, ty) {
+            (Value::Text(text), Type::Integer | Type::Float) => Value::Float(text.trim().parse().ok()?).to_type(ty),
+            (Value::Integer(_) | Value::Float(_), Type::Text) => Some(Value::Text(marker.to_string())),
+            (Value::Integer(_) | Value::Float(_), Type::Boolean) => None,
+            _ => marker.to_type(ty),
+        };
+        let written = read.markers(name).to_vec();
+        Self { name: name.into(), ty, markers: written.iter().filter_map(convert).collect(), written }
+    }
+
+    /// Whether a value of another type than the column's means missing.
+    pub fn is_marker(&self, value: &Value) -> bool {
+        self.written.contains(value)
+    }
+}
+
+/// Numbers are registers, except as named.
+pub(super) enum Instruction {
+    Load { input: usize, out: usize },
+    Apply { op: Op, args: Vec<usize>, out: usize },
+    Check { check: usize, rows: usize, example: usize, ty: Type },
+    Emit { want: usize, args: Vec<usize> },
+}
+
+/// What one thread runs a program with.
+pub struct Machine {
+    pub tally: Tally,
+    registers: Vec<Column>,
+    /// The length that the constants have been filled to.
+    rows: usize,
+    /// The latest block's rows that are still there, if any were removed.
+    survivors: Option<Vec<u32>>,
+    /// The latest block's rejected rows, each with its check.
+    rejected: Vec<(u32, usize)>,
+    compacted: Vec<Column>,
+}
+
+impl Machine {
+    pub fn survivors(&self) -> Option<&[u32]> {
+        self.survivors.as_deref()
+    }
+
+    pub fn rejected(&self) -> &[(u32, usize)] {
+        &self.rejected
+    }
+}
+
+impl Program {
+    /// A few registers of this many floats fit in the first-level cache.
+    pub const BLOCK: usize = 1024;
+
+    pub fn machine(&self) -> Machine {
+        let (tally, registers) = (Tally::new(self.checks.len()), self.registers.clone());
+        Machine { tally, registers, rows: 0, survivors: None, rejected: Vec::new(), compacted: Vec::new() }
+    }
+
+    /// Runs one block. `load` overwrites a register with an input; `emit` gets each want's columns, less removed rows.
+    #[inline(always)]
+    pub fn run(
+        &self,
+        machine: &mut Machine,
+        rows: usize,
+        mut load: impl FnMut(usize, &mut Column) -> Result<()>,
+        mut emit: impl FnMut(usize, &[&Column]),
+    ) -> Result<()> {
+        self.begin(machine, rows);
+        for instruction in &self.instructions {
+            let registers = &mut machine.registers;
+            match *instruction {
+                Instruction::Load { input, out } => {
+                    load(input, &mut registers[out])?;
+                    self.inputs[input].markers.iter().for_each(|marker| registers[out].blank(marker));
+                }
+                Instruction::Apply { ref op, ref args, out } => {
+                    let mut result = std::mem::replace(&mut registers[out], Column::Floats(Vec::new()));
+                    with_columns(registers, args, |args| op.apply(args, &mut result));
+                    registers[out] = result;
+                }
+                Instruction::Check { check, rows, example, ty } => {
+                    let hits = count_true(registers[rows].booleans());
+                    if hits > 0 {
+                        self.record(machine, check, hits, rows, (example, ty));
+                    }
+                }
+                Instruction::Emit { want, ref args } => match &machine.survivors {
+                    None => with_columns(registers, args, |columns| emit(want, columns)),
+                    Some(survivors) => {
+                        machine.compacted.resize(args.len().max(machine.compacted.len()), Column::Floats(Vec::new()));
+                        args.iter()
+                            .zip(&mut machine.compacted)
+                            .for_each(|(&arg, out)| registers[arg].take(survivors, out));
+                        emit(want, &machine.compacted[..args.len()].iter().collect::<Vec<_>>());
+                    }
+                },
+            }
+        }
+        machine.tally.rows_out += machine.survivors().map_or(rows, <[u32]>::len) as u64;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn begin(&self, machine: &mut Machine, rows: usize) {
+        machine.tally.rows_in += rows as u64;
+        machine.survivors = None;
+        machine.rejected.clear();
+        if std::mem::replace(&mut machine.rows, rows) != rows {
+            for (register, value) in &self.constants {
+                let column = &mut machine.registers[*register];
+                column.clear();
+                (0..rows).for_each(|_| column.push(value));
+            }
+        }
+    }
+
+    /// Counts the rows that a check applies to and that are still there, and removes them if it does that.
+    fn record(&self, machine: &mut Machine, at: usize, all_hits: usize, rows: usize, (example, ty): (usize, Type)) {
+        let (check, hit) = (&self.checks[at], machine.registers[rows].booleans());
+        let is_hit = |row: &u32| hit[*row as usize] == Truth::True;
+        let hits = machine.survivors().map_or(all_hits, |survivors| survivors.iter().copied().filter(is_hit).count());
+        let count = &mut machine.tally.counts[at];
+        count.rows += hits as u64;
+        if hits > 0 && count.example.is_none() && check.problem.is_some() {
+            let is_there = |row: &u32| machine.survivors.as_ref().is_none_or(|rows| rows.binary_search(row).is_ok());
+            let first = (0..hit.len() as u32).filter(is_hit).find(is_there);
+            count.example = first.map(|row| machine.registers[example].value(row as usize, ty).quoted());
+        }
+        if hits > 0 && check.effect.removes_rows() {
+            let survivors = machine.survivors.get_or_insert_with(|| (0..hit.len() as u32).collect());
+            if check.effect == Effect::Rejected {
+                machine.rejected.extend(survivors.iter().copied().filter(is_hit).map(|row| (row, at)));
+            }
+            survivors.retain(|row| !is_hit(row));
+        }
+    }
+}
+
+#[inline(always)]
+fn count_true(values: &[Truth]) -> usize {
+    if let [only] = values {
+        return usize::from(*only == Truth::True);
+    }
+    let count = |chunk: &[Truth]| chunk.iter().map(|&value| u8::from(value == Truth::True)).sum::<u8>();
+    vectorised(
+        #[inline(always)]
+        || values.chunks(128).map(|chunk| usize::from(count(chunk))).sum(),
+    )
+}
+
+#[inline(always)]
+fn with_columns(registers: &[Column], args: &[usize], f: impl FnOnce(&[&Column])) {
+    let (few, many);
+    f(if args.len() <= 4 {
+        few = std::array::from_fn::<_, 4, _>(|at| &registers[*args.get(at).unwrap_or(&0)]);
+        &few[..args.len()]
+    } else {
+        many = args.iter().map(|&arg| &registers[arg]).collect::<Vec<_>>();
+        &many
+    });
+}

@@ -1,0 +1,179 @@
+//! What the checks counted, and the errors and summary that follow from it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::{Check, Effect};
+use crate::recipe::Recipe;
+
+/// Counts over some rows. Tallies of different rows merge.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    /// One for each check.
+    pub(crate) counts: Vec<Hits>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Hits {
+    pub rows: u64,
+    pub example: Option<String>,
+}
+
+impl Tally {
+    pub(crate) fn new(checks: usize) -> Self {
+        Self { counts: vec![Hits::default(); checks], ..Self::default() }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.rows_in += other.rows_in;
+        self.rows_out += other.rows_out;
+        self.counts.resize(other.counts.len().max(self.counts.len()), Hits::default());
+        for (ours, theirs) in self.counts.iter_mut().zip(other.counts) {
+            ours.rows += theirs.rows;
+            ours.example = ours.example.take().or(theirs.example);
+        }
+    }
+
+    /// Returns the counts so far, and starts again.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.counts.len()))
+    }
+
+    pub(crate) fn has_failed(&self, checks: &[Check], keeps_rejects: bool) -> bool {
+        checks.iter().zip(&self.counts).any(|(check, hits)| hits.rows > 0 && fails(check, keeps_rejects))
+    }
+
+    /// Fails with the problems of the first step that had any. Later steps' may only follow from those.
+    pub(crate) fn verdict(&self, recipe: &Recipe, checks: &[Check], keeps_rejects: bool) -> Result<()> {
+        let failed =
+            checks.iter().zip(&self.counts).filter(|(check, hits)| hits.rows > 0 && fails(check, keeps_rejects));
+        let first = failed.clone().next().map(|(check, _)| check.step);
+        let of_first_step = failed.filter(|(check, _)| Some(check.step) == first).take(10);
+        Error::all(of_first_step.map(|(check, hits)| recipe.locate(check.step, refusal(check, hits))).collect())
+    }
+
+    pub(crate) fn summary(&self, recipe: &Recipe, checks: &[Check]) -> Summary {
+        let step = |(index, entry): (usize, &crate::recipe::Entry)| StepSummary {
+            step: index + 1,
+            name: entry.name.clone(),
+            counts: Vec::new(),
+        };
+        let steps = recipe.steps().iter().enumerate().map(step).collect();
+        let mut summary = Summary { rows_in: self.rows_in, rows_out: self.rows_out, steps, ..Summary::default() };
+        for (check, hits) in checks.iter().zip(&self.counts).filter(|(_, hits)| hits.rows > 0) {
+            summary.rows_dropped += if check.effect == Effect::Dropped { hits.rows } else { 0 };
+            summary.rows_rejected += if check.effect == Effect::Rejected { hits.rows } else { 0 };
+            let Some(counts) = check.step.map(|step| &mut summary.steps[step].counts) else { continue };
+            let of_column = counts.iter_mut().rev().take_while(|count| count.column == check.column);
+            match of_column.into_iter().find(|count| count.effect == check.effect) {
+                Some(count) => count.count += hits.rows,
+                None => counts.push(Count { column: check.column.clone(), effect: check.effect, count: hits.rows }),
+            }
+        }
+        summary
+    }
+}
+
+fn fails(check: &Check, keeps_rejects: bool) -> bool {
+    check.effect == Effect::Refused || (check.effect == Effect::Rejected && !keeps_rejects)
+}
+
+/// What is wrong with the rows that a check refuses or rejects.
+pub(super) fn complaint(check: &Check) -> String {
+    let what = check.problem.as_ref().map_or("", |problem| &problem.what);
+    match &check.column {
+        Some(column) => format!("`{column}` has values that {what}"),
+        None => format!("There are rows that {what}"),
+    }
+}
+
+fn refusal(check: &Check, hits: &Hits) -> Error {
+    let advice = match &check.problem {
+        Some(problem) if check.effect == Effect::Refused => problem.advice.trim(),
+        _ => "They go to quarantine, and this call has nowhere to put them. Use `run`, which returns the rejects.",
+    };
+    let rows = amount(hits.rows, "row");
+    let example = hits.example.as_ref().map(|example| format!("; for example {example}")).unwrap_or_default();
+    let mut error = Error::new(ErrorKind::Invalid, format!("{} (in {rows}{example}). {advice}", complaint(check)));
+    let unquoted =
+        |example: &String| example.strip_prefix('\'').and_then(|e| e.strip_suffix('\'')).unwrap_or(example).into();
+    (error.column, error.count, error.example) =
+        (check.column.clone(), Some(hits.rows), hits.example.as_ref().map(unquoted));
+    error
+}
+
+/// What a run did. Rows in are rows out, plus those dropped and those rejected.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub rows_in: u64,
+    pub rows_out: u64,
+    pub rows_dropped: u64,
+    pub rows_rejected: u64,
+    pub steps: Vec<StepSummary>,
+    /// How the input was read, and which columns were left out.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StepSummary {
+    /// From 1.
+    pub step: usize,
+    pub name: String,
+    /// Only those above zero.
+    pub counts: Vec<Count>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Count {
+    pub column: Option<String>,
+    pub effect: Effect,
+    pub count: u64,
+}
+
+fn grouped(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
+}
+
+fn amount(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        const MOST_NAMED: usize = 8;
+        const WORDS: [(Effect, &str, &str); 7] = [
+            (Effect::Dropped, "dropped", "row"),
+            (Effect::Rejected, "rejected", "row"),
+            (Effect::Filled, "filled", "value"),
+            (Effect::MadeMissing, "made missing", "value"),
+            (Effect::AlreadyMissing, "found already missing", "value"),
+            (Effect::Unseen, "hadn't seen", "value"),
+            (Effect::Lumped, "lumped as other", "value"),
+        ];
+        write!(f, "{} in, {} out", amount(self.rows_in, "row"), grouped(self.rows_out))?;
+        for (count, word) in [(self.rows_dropped, "dropped"), (self.rows_rejected, "rejected")] {
+            if count > 0 {
+                write!(f, ", {} {word}", grouped(count))?;
+            }
+        }
+        for (step, (effect, verb, noun)) in self.steps.iter().flat_map(|step| WORDS.map(|words| (step, words))) {
+            let counts = step.counts.iter().filter(|count| count.effect == effect);
+            let total = counts.clone().map(|count| count.count).sum();
+            let mut columns: Vec<_> =
+                counts.filter_map(|c| Some(format!("{} {}", c.column.as_ref()?, grouped(c.count)))).collect();
+            if columns.len() > MOST_NAMED {
+                let more = format!("and {} more", columns.len() - MOST_NAMED);
+                columns.splice(MOST_NAMED.., [more]);
+            }
+            if total > 0 {
+                let columns = if columns.is_empty() { String::new() } else { format!(" ({})", columns.join(", ")) };
+                write!(f, "\n  step {} ({}): {verb} {}{columns}", step.step, step.name, amount(total, noun))?;
+            }
+        }
+        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+    }
+}

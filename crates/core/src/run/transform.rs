@@ -1,0 +1,391 @@
+//! A fitted recipe, bound to the columns of one input.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
+use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
+use arrow_select::{nullif::nullif, take::take};
+
+use super::load::{Binding, Names, blocks};
+use super::program::{Input, Machine, Program};
+use super::schedule::Want;
+use super::store::{self, Builder};
+use super::tally::{Summary, Tally, complaint};
+use crate::error::{Error, Result, each};
+use crate::fitted::Fitted;
+use crate::parallel::{Progress, Settings, map_in_order};
+use crate::plan::{Check, Effect, Inputs, Role, When, conditions};
+use crate::source::{Frame, Part, STRAYS_KEY, Source};
+use crate::types::Type;
+
+/// The field metadata that holds an output column's formula.
+pub const FORMULA_KEY: &str = "samefit.formula";
+
+/// Which rows these are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The fit's own, so that steps with `when: fit` apply.
+    Training,
+    New,
+}
+
+/// Where an output column comes from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// Its position among the plan's outputs, unless the fit didn't have it.
+    pub planned: Option<usize>,
+    /// The input column, if no step touches it.
+    pub passed: Option<usize>,
+}
+
+#[derive(Clone)]
+pub struct Transform {
+    pub(super) fitted: Fitted,
+    pub(super) input: SchemaRef,
+    pub(super) origins: Vec<Origin>,
+    pub(super) checks: Vec<Check>,
+    schema: SchemaRef,
+    keeps_rejects: bool,
+    numbers_rows: bool,
+}
+
+/// What one part of the input gives.
+#[derive(Default)]
+pub struct Piece {
+    pub rows: Vec<RecordBatch>,
+    pub rejects: Vec<RecordBatch>,
+    /// Empty unless asked for by [`Transform::numbering_rows`].
+    pub numbers: RowNumbers,
+}
+
+/// Positions among some rows of the input.
+#[derive(Default)]
+pub struct RowNumbers {
+    pub kept: Vec<u64>,
+    pub rejected: Vec<u64>,
+    /// How many rows there were.
+    pub rows: u64,
+}
+
+impl RowNumbers {
+    /// Adds the rows that follow.
+    fn append(&mut self, rows: u64, kept: impl IntoIterator<Item = u64>, rejected: impl IntoIterator<Item = u64>) {
+        self.kept.extend(kept.into_iter().map(|row| self.rows + row));
+        self.rejected.extend(rejected.into_iter().map(|row| self.rows + row));
+        self.rows += rows;
+    }
+}
+
+pub struct Transformed {
+    pub output: Frame,
+    pub rejects: Frame,
+    pub summary: Summary,
+    pub numbers: RowNumbers,
+}
+
+impl Transform {
+    pub(crate) fn new(fitted: &Fitted, input: SchemaRef, purpose: Purpose) -> Result<Self> {
+        let (plan, graph, names) = (fitted.plan(), fitted.graph(), Names::of(&input));
+        Inputs::of(&input)?;
+        // The target and kept columns go quietly when what they are made from is absent. A feature can't.
+        let (mut absent, mut unlabelled) = (Vec::new(), Vec::new());
+        graph.spread(&mut absent, |name| !names.has(name));
+        graph.spread(&mut unlabelled, |name| !names.has(name) && plan.label_inputs.iter().any(|input| input == name));
+        let outputs = plan.outputs.iter().enumerate();
+        let outputs: Vec<_> =
+            outputs.filter(|(_, (field, role))| *role == Role::Feature || !absent[field.node.index()]).collect();
+        let skipped = if purpose == Purpose::Training { When::Transform } else { When::Fit };
+        let is_on = |check: &&Check| {
+            let is_about_a_value = check.subject.is_some() || check.effect == Effect::Rejected;
+            check.when != skipped && !(is_about_a_value && unlabelled[check.rows.index()])
+        };
+        let mut checks: Vec<_> = plan.checks.iter().filter(is_on).cloned().collect();
+        let rules = checks.iter().filter(|check| check.subject.is_none()).map(|check| check.rows);
+        let live = graph.reach(outputs.iter().map(|(_, (field, _))| field.node).chain(rules));
+        checks.retain(|check| check.subject.is_none_or(|subject| live[subject.index()]));
+        let mut required: Vec<_> = graph
+            .nodes()
+            .zip(&live)
+            .filter(|(_, live)| **live)
+            .filter_map(|(node, _)| Some((node.input()?, node.ty)))
+            .collect();
+        let mut seen = HashSet::new();
+        let carried: HashSet<_> = outputs
+            .iter()
+            .filter(|(_, (_, role))| *role == Role::Kept)
+            .filter_map(|(_, (field, _))| field.untouched(graph))
+            .collect();
+        required.retain(|(name, _)| seen.insert(*name) && !carried.contains(name));
+        each(required, |(name, ty)| names.find(name, ty))?;
+
+        let (mut origins, mut fields) = (Vec::new(), Vec::new());
+        for (at, (field, _)) in outputs {
+            let passed = field.untouched(graph).map(|name| names.find(name, Type::Null)).transpose()?;
+            let base =
+                passed.map_or_else(|| ArrowField::new("", store::data_type(field), true), |at| carry(input.field(at)));
+            fields.push(with_formula(base.with_name(&field.name), &field.formula));
+            origins.push(Origin { planned: Some(at), passed });
+        }
+        let made: HashSet<_> = plan.outputs.iter().map(|(field, _)| &field.name).collect();
+        let extras = input.fields().iter().enumerate().filter(|(_, field)| !fitted.inputs().contains_key(field.name()));
+        for (at, field) in extras.filter(|_| plan.passes_extras) {
+            let name = field.name();
+            if made.contains(name) {
+                let message = format!(
+                    "The input has a column `{name}`, which the fit didn't have and the recipe makes. Drop or rename it."
+                );
+                return Err(Error::data(message).in_column(name));
+            }
+            fields.push(carry(field));
+            origins.push(Origin { planned: None, passed: Some(at) });
+        }
+        Ok(Self {
+            fitted: fitted.clone(),
+            input: input.clone(),
+            origins,
+            checks,
+            schema: Arc::new(Schema::new(fields)),
+            keeps_rejects: false,
+            numbers_rows: false,
+        })
+    }
+
+    /// Says that the caller takes the rejects. Otherwise a row that goes to quarantine is an error.
+    pub fn keeping_rejects(self) -> Self {
+        Self { keeps_rejects: true, ..self }
+    }
+
+    /// Gives only the output columns for which `wanted` is true, by position.
+    pub fn only(&self, wanted: impl Fn(usize) -> bool) -> Self {
+        let positions: Vec<_> = (0..self.origins.len()).filter(|&at| wanted(at)).collect();
+        let schema = Arc::new(self.schema.project(&positions).expect("positions of this schema"));
+        Self { origins: positions.iter().map(|&at| self.origins[at]).collect(), schema, ..self.clone() }
+    }
+
+    /// Keeps track of which of the input's rows come out, if any can be removed.
+    pub fn numbering_rows(self) -> Self {
+        Self { numbers_rows: self.removes_rows(), ..self }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The role of an output column, unless the fit didn't have it.
+    pub fn role(&self, output: usize) -> Option<Role> {
+        self.origins[output].planned.map(|at| self.fitted.plan().outputs[at].1)
+    }
+
+    /// The input column that an output column is, if it comes out as it went in.
+    pub fn passed(&self, output: usize) -> Option<usize> {
+        self.origins[output].passed.filter(|_| self.blanked(output).is_none())
+    }
+
+    /// The input of a column that passes through, if `read.missing` can blank some of its values.
+    pub(super) fn blanked(&self, output: usize) -> Option<Input> {
+        let Origin { planned: Some(planned), passed: Some(column) } = self.origins[output] else { return None };
+        let ty = self.fitted.plan().outputs[planned].0.ty;
+        Some(Input::new(self.input.field(column).name(), ty, self.fitted.recipe().read()))
+            .filter(|input| !input.markers.is_empty())
+    }
+
+    pub fn quarantines(&self) -> bool {
+        self.checks.iter().any(|check| check.effect == Effect::Rejected)
+    }
+
+    pub fn removes_rows(&self) -> bool {
+        self.checks.iter().any(|check| check.effect.removes_rows())
+    }
+
+    /// The input's columns, then `reason`.
+    pub fn rejects_schema(&self) -> SchemaRef {
+        let names = (0..).map(|underscores| format!("{}reason", "_".repeat(underscores)));
+        let reason = names.into_iter().find(|name| self.input.column_with_name(name).is_none()).unwrap_or_default();
+        let fields = self.input.fields().iter().map(|field| carry(field));
+        Arc::new(Schema::new(fields.chain([ArrowField::new(reason, DataType::Utf8, true)]).collect::<Vec<_>>()))
+    }
+
+    /// A program that hands out `wants`. Without `counts`, it makes only the checks that can fail or remove rows.
+    pub(super) fn program(&self, wants: &[Want], counts: bool) -> Program {
+        let matters = |check: &&Check| counts || check.effect == Effect::Refused || check.effect.removes_rows();
+        Program::new(
+            self.fitted.graph(),
+            self.fitted.recipe().read(),
+            self.checks.iter().filter(matters).cloned().collect(),
+            wants,
+        )
+    }
+
+    pub(super) fn verdict(&self, program: &Program, tally: &Tally) -> Result<()> {
+        tally.verdict(self.fitted.recipe(), &program.checks, self.keeps_rejects)
+    }
+
+    /// Transforms `source` on all threads. `encode` runs on each part's result, side by side, and `write` gets what
+    /// it returns in row order. After an invalid value nothing more is written, but the rest is read to count them.
+    pub fn stream<T: Send>(
+        &self,
+        source: &dyn Source,
+        settings: &Settings,
+        encode: impl Fn(Piece) -> Result<T> + Sync,
+        mut write: impl FnMut(T) -> Result<()> + Send,
+    ) -> Result<Summary> {
+        let runner = Runner::new(self)?;
+        let (program, mut total) = (&runner.program, Tally::new(self.checks.len()));
+        let (rows, failed) = (AtomicU64::new(0), AtomicBool::new(false));
+        let work = |machine: &mut Machine, part: Part| {
+            let mut piece = Piece::default();
+            part()?.iter().try_for_each(|batch| runner.run(machine, batch, &mut piece))?;
+            let tally = machine.tally.take();
+            rows.fetch_add(tally.rows_in, Relaxed);
+            failed.fetch_or(tally.has_failed(&program.checks, self.keeps_rejects), Relaxed);
+            Ok((tally, (!failed.load(Relaxed)).then(|| encode(piece)).transpose()?))
+        };
+        let commit = |(tally, encoded): (Tally, Option<T>)| {
+            total.merge(tally);
+            encoded.filter(|_| !failed.load(Relaxed)).map_or(Ok(()), &mut write)
+        };
+        let tick =
+            || settings.report(Progress { stage: "transforming", rows: rows.load(Relaxed), total: source.rows() });
+        // Rows that the source skips count as dropped by the first check, so only its conditions are pushed down.
+        let conditions = conditions(
+            self.fitted.graph(),
+            &self.checks[..self.checks.len().min(usize::from(!self.numbers_rows))],
+            &self.input,
+        );
+        let parts = source.scan(&runner.binding.columns, &conditions)?;
+        map_in_order(parts, settings.threads, || program.machine(), work, commit, tick)?;
+        if !conditions.is_empty() {
+            total.rows_in += source.rows_skipped();
+            total.counts[0].rows += source.rows_skipped();
+        }
+        self.verdict(program, &total)?;
+        let mut summary = total.summary(self.fitted.recipe(), &self.checks);
+        summary.notes = source.notes();
+        summary.notes.extend_from_slice(&self.fitted.plan().notes);
+        Ok(summary)
+    }
+
+    pub fn collect(&self, source: &dyn Source, settings: &Settings) -> Result<Transformed> {
+        let mut all = Piece::default();
+        let summary = self.stream(source, settings, Ok, |piece| {
+            all.rows.extend(piece.rows);
+            all.rejects.extend(piece.rejects);
+            all.numbers.append(piece.numbers.rows, piece.numbers.kept, piece.numbers.rejected);
+            Ok(())
+        })?;
+        Ok(Transformed {
+            output: Frame::new(self.schema(), all.rows),
+            rejects: Frame::new(self.rejects_schema(), all.rejects),
+            summary,
+            numbers: all.numbers,
+        })
+    }
+}
+
+fn carry(field: &ArrowField) -> ArrowField {
+    let mut field = field.clone().with_nullable(true);
+    field.metadata_mut().remove(STRAYS_KEY);
+    field
+}
+
+fn with_formula(mut field: ArrowField, formula: &str) -> ArrowField {
+    field.metadata_mut().insert(FORMULA_KEY, formula);
+    field
+}
+
+/// Turns scanned batches into output batches.
+struct Runner<'a> {
+    transform: &'a Transform,
+    program: Program,
+    binding: Binding,
+    /// For each of the program's wants, the output column.
+    computed: Vec<usize>,
+    rejects: Option<SchemaRef>,
+}
+
+impl<'a> Runner<'a> {
+    fn new(transform: &'a Transform) -> Result<Self> {
+        let outputs = &transform.fitted.plan().outputs;
+        let computed: Vec<_> = (0..transform.origins.len()).filter(|&at| transform.passed(at).is_none()).collect();
+        let planned = computed.iter().filter_map(|&at| transform.origins[at].planned);
+        let program = transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), true);
+        let rejects = (transform.keeps_rejects && transform.quarantines()).then(|| transform.rejects_schema());
+        let rejected = 0..if rejects.is_some() { transform.input.fields().len() } else { 0 };
+        let binding = Binding::new(
+            &program,
+            &transform.input,
+            transform.origins.iter().filter_map(|origin| origin.passed).chain(rejected),
+        )?;
+        Ok(Self { transform, program, binding, computed, rejects })
+    }
+
+    fn run(&self, machine: &mut Machine, batch: &RecordBatch, piece: &mut Piece) -> Result<()> {
+        let Transform { origins, schema, fitted, .. } = self.transform;
+        let field = |&at: &usize| {
+            let planned = origins[at].planned.map(|planned| &fitted.plan().outputs[planned].0);
+            ArrowField::new(schema.field(at).name(), planned.map_or(DataType::Null, store::data_type), true)
+        };
+        let fields: Vec<_> = self.computed.iter().map(field).collect();
+        let mut builders: Vec<_> =
+            fields.iter().map(|field| Builder::new(field.data_type(), batch.num_rows())).collect();
+        let (mut survivors, mut rejected, removes_rows) = (Vec::new(), Vec::new(), self.transform.removes_rows());
+        for block in blocks(batch) {
+            let (start, end) = (block.1.start as u32, block.1.end as u32);
+            self.binding.run(&self.program, machine, block, |want, columns| builders[want].append(columns[0]))?;
+            match machine.survivors() {
+                Some(rows) => survivors.extend(rows.iter().map(|row| start + row)),
+                None if removes_rows => survivors.extend(start..end),
+                None => {}
+            }
+            rejected.extend(machine.rejected().iter().map(|&(row, check)| (start + row, check)));
+        }
+        rejected.sort_unstable();
+        if self.transform.numbers_rows {
+            let (kept, rejected) =
+                (survivors.iter().map(|&row| row.into()), rejected.iter().map(|&(row, _)| row.into()));
+            piece.numbers.append(batch.num_rows() as u64, kept, rejected);
+        }
+        let survivors = (removes_rows && survivors.len() < batch.num_rows()).then(|| UInt32Array::from(survivors));
+        let mut built = builders.into_iter().zip(&fields).zip(&self.computed).peekable();
+        let column = |(at, origin): (usize, &Origin)| -> Result<ArrayRef> {
+            let computed = built
+                .next_if(|(_, output)| **output == at)
+                .map(|((builder, field), _)| builder.finish(field))
+                .transpose()?;
+            let Some(array) = origin.passed.map(|column| batch.column(self.binding.position(column))) else {
+                return Ok(computed.expect("a column is passed or computed"));
+            };
+            let array = survivors.as_ref().map_or(Ok(array.clone()), |rows| take(array, rows, None))?;
+            // It keeps its own type, and loses only the values that `read.missing` lists.
+            match computed.and_then(|computed| computed.logical_nulls()) {
+                Some(nulls) if *array.data_type() != DataType::Null => {
+                    Ok(nullif(&array, &BooleanArray::new(!nulls.inner(), None))?)
+                }
+                _ => Ok(array),
+            }
+        };
+        let columns = origins.iter().enumerate().map(column).collect::<Result<_>>()?;
+        let options =
+            RecordBatchOptions::new().with_row_count(Some(survivors.as_ref().map_or(batch.num_rows(), Array::len)));
+        piece.rows.push(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?);
+        if let Some(schema) = self.rejects.as_ref().filter(|_| !rejected.is_empty()) {
+            piece.rejects.push(self.rejects(batch, &rejected, schema)?);
+        }
+        Ok(())
+    }
+
+    fn rejects(&self, batch: &RecordBatch, rejected: &[(u32, usize)], schema: &SchemaRef) -> Result<RecordBatch> {
+        let reason = |&(_, check): &(u32, usize)| {
+            let check = &self.program.checks[check];
+            let mut located = self.transform.fitted.recipe().locate(check.step, Error::data(complaint(check)));
+            located.line = None;
+            located.to_string()
+        };
+        let rows = UInt32Array::from_iter_values(rejected.iter().map(|&(row, _)| row));
+        let mut columns = arrow_select::take::take_arrays(batch.columns(), &rows, None)?;
+        columns.push(Arc::new(StringArray::from_iter_values(rejected.iter().map(reason))));
+        Ok(RecordBatch::try_new(schema.clone(), columns)?)
+    }
+}

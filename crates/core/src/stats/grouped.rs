@@ -1,0 +1,84 @@
+//! One statistic for each distinct key.
+
+use serde::{Deserialize, Serialize};
+
+use crate::column::Column;
+use crate::keys::{Key, Keys, for_each_key};
+use crate::levels::Levels;
+use crate::types::{Type, Value};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Grouped<S> {
+    keys: Keys,
+    groups: Vec<S>,
+}
+
+/// The key of the one group that there is when nothing is grouped by.
+const WHOLE: Key = Key::Long(&[]);
+
+impl<S> Grouped<S> {
+    #[inline(always)]
+    fn group(&mut self, key: Key, new: impl FnOnce() -> S) -> &mut S {
+        let number = self.keys.number(key) as usize;
+        if number == self.groups.len() {
+            self.groups.push(new());
+        }
+        &mut self.groups[number]
+    }
+
+    pub fn whole(&mut self, new: impl FnOnce() -> S) -> &mut S {
+        self.group(WHOLE, new)
+    }
+
+    /// Calls `update` with each row and its group.
+    #[inline(always)]
+    pub fn update(&mut self, by: &[&Column], new: impl Fn() -> S, mut update: impl FnMut(&mut S, usize)) {
+        for_each_key(
+            by,
+            #[inline(always)]
+            |row, key| update(self.group(key, &new), row),
+        );
+    }
+
+    pub fn merge(&mut self, other: Self, merge: impl Fn(&mut S, S)) {
+        let mut groups: Vec<_> = other.groups.into_iter().map(Some).collect();
+        for (key, number) in other.keys.iter() {
+            let mut theirs = groups[number as usize].take();
+            let ours = self.group(key, || theirs.take().expect("one group for each key"));
+            theirs.into_iter().for_each(|theirs| merge(ours, theirs));
+        }
+    }
+
+    /// In no fixed order.
+    pub fn groups(&self) -> &[S] {
+        &self.groups
+    }
+
+    pub fn groups_mut(&mut self) -> &mut [S] {
+        &mut self.groups
+    }
+
+    pub fn map<T>(&self, f: impl FnMut(&S) -> T) -> Grouped<T> {
+        Grouped { keys: self.keys.clone(), groups: self.groups.iter().map(f).collect() }
+    }
+
+    /// The keys, whose columns have these types, in rising order with missing last, and what `finish` makes of each group.
+    pub fn sorted<T>(&self, types: &[Type], finish: impl Fn(&S) -> T) -> (Vec<Value>, Vec<T>) {
+        let (width, mut values) = (types.len(), Vec::with_capacity(self.groups.len() * types.len()));
+        let mut order = Vec::with_capacity(self.groups.len());
+        for (key, number) in self.keys.iter() {
+            let start = values.len();
+            key.decode(types, &mut values);
+            order.push((values[start].sort_prefix(), start, number));
+        }
+        order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| values[a.1..][..width].cmp(&values[b.1..][..width])));
+        let keys =
+            order.iter().flat_map(|&(_, start, _)| start..start + width).map(|at| std::mem::take(&mut values[at]));
+        (keys.collect(), order.iter().map(|&(.., number)| finish(&self.groups[number as usize])).collect())
+    }
+
+    pub fn levels<T>(&self, types: &[Type], finish: impl Fn(&S) -> T) -> (Levels, Vec<T>) {
+        let (keys, groups) = self.sorted(types, finish);
+        (Levels::combinations(types.len(), keys), groups)
+    }
+}

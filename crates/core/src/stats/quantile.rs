@@ -1,0 +1,381 @@
+//! Exact quantiles in bounded memory.
+//!
+//! A scan counts the values below a bracket and on its ends, and keeps those inside. In the first scan the bracket
+//! starts wide open and closes in on the running quantile, which finds the answer unless the values drift. If it
+//! misses, an evenly spaced sample from that scan sets the bracket of the next, and so on. A miss costs a scan, never
+//! the answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::simd::vectorised;
+
+/// The most values that one bracket keeps.
+const MOST_KEPT: usize = 1 << 18;
+const MOST_SAMPLED: usize = 1 << 11;
+
+/// Every `stride`th value of those pushed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Thinned {
+    values: Vec<f64>,
+    stride: usize,
+    skip: usize,
+}
+
+impl Thinned {
+    const EMPTY: Self = Self { values: Vec::new(), stride: 1, skip: 0 };
+
+    #[inline]
+    fn extend(&mut self, values: &[f64], most: usize) {
+        let rest = values.get(self.skip..).unwrap_or_default();
+        let taken = rest.len().div_ceil(self.stride);
+        self.values.extend(rest.iter().step_by(self.stride).filter(|x| x.is_finite()));
+        self.skip = self.skip + taken * self.stride - values.len();
+        while self.values.len() > most {
+            self.halve();
+        }
+    }
+
+    fn halve(&mut self) {
+        self.values.sort_unstable_by(f64::total_cmp);
+        // Starting from each end in turn keeps the sample from creeping down.
+        let first = self.stride.trailing_zeros() as usize % 2;
+        self.values = self.values.iter().skip(first).step_by(2).copied().collect();
+        self.stride *= 2;
+    }
+
+    fn merge(&mut self, mut other: Self, most: usize) {
+        while self.stride != other.stride {
+            if self.stride < other.stride { self.halve() } else { other.halve() }
+        }
+        self.values.append(&mut other.values);
+        self.extend(&[], most);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Bracket {
+    low: f64,
+    high: f64,
+    below: u64,
+    on_low: u64,
+    /// Strictly between the ends.
+    inside: u64,
+    /// Zero if the ends are equal.
+    on_high: u64,
+    kept: Thinned,
+}
+
+impl Bracket {
+    fn new(low: f64, high: f64) -> Self {
+        Self { low, high, below: 0, on_low: 0, inside: 0, on_high: 0, kept: Thinned::EMPTY }
+    }
+
+    #[inline]
+    fn update(&mut self, values: &[f64]) {
+        let (low, high) = (self.low, self.high);
+        for chunk in values.chunks(64) {
+            // Few values are within a narrow bracket, so find them with vector compares and visit only those.
+            let (below, mut within) = vectorised(
+                #[inline(always)]
+                || {
+                    let (mut below, mut within) = (0, 0u64);
+                    for (at, &x) in chunk.iter().enumerate() {
+                        below += u64::from((x < low) & (x > f64::NEG_INFINITY));
+                        within |= u64::from((x >= low) & (x <= high)) << at;
+                    }
+                    (below, within)
+                },
+            );
+            self.below += below;
+            while within != 0 {
+                self.place(chunk[within.trailing_zeros() as usize], 1);
+                within &= within - 1;
+            }
+        }
+    }
+
+    /// Several copies of a value are never strictly inside.
+    #[inline]
+    fn place(&mut self, x: f64, copies: u64) {
+        if x < self.low {
+            self.below += copies;
+        } else if x == self.low {
+            self.on_low += copies;
+        } else if x == self.high {
+            self.on_high += copies;
+        } else if x < self.high {
+            self.inside += 1;
+            if self.kept.stride == 1 && self.kept.values.len() < MOST_KEPT {
+                self.kept.values.push(x);
+            } else {
+                self.kept.extend(&[x], MOST_KEPT);
+            }
+        }
+    }
+
+    /// Adds the values of a bracket that has all of its inside kept and is at least as wide.
+    fn absorb(&mut self, wider: Self) {
+        self.below += wider.below;
+        self.place(wider.low, wider.on_low);
+        self.place(wider.high, wider.on_high);
+        wider.kept.values.into_iter().for_each(|x| self.place(x, 1));
+    }
+
+    /// Closes in on `rank`, leaving about `reach` values on each side.
+    fn narrow(&mut self, rank: u64, reach: usize) {
+        let values = &mut self.kept.values;
+        let middle = (rank.saturating_sub(self.below + self.on_low) as usize).min(values.len());
+        let mut at = |position: usize| *values.select_nth_unstable_by(position, f64::total_cmp).1;
+        let high = if middle + reach < self.inside as usize { at(middle + reach) } else { self.high };
+        let low = middle.checked_sub(reach).map_or(self.low, at);
+        let wider = std::mem::replace(self, Self::new(low, high));
+        self.absorb(wider);
+    }
+
+    /// The value that has `rank` smaller ones, if the bracket holds it.
+    fn value(&mut self, rank: u64) -> Option<f64> {
+        let past_low = rank.checked_sub(self.below)?;
+        let Some(inside) = past_low.checked_sub(self.on_low) else { return Some(self.low) };
+        if inside >= self.inside {
+            return (inside - self.inside < self.on_high).then_some(self.high);
+        }
+        (self.kept.stride == 1).then(|| *self.kept.values.select_nth_unstable_by(inside as usize, f64::total_cmp).1)
+    }
+
+    /// A bracket within `low..=high` around the value that is a share `at` of the way through `sample`.
+    fn around(sample: &mut [f64], at: f64, low: f64, high: f64) -> Self {
+        sample.sort_unstable_by(f64::total_cmp);
+        let (middle, reach) = ((at * sample.len() as f64) as usize, 2 * sample.len().isqrt() + 1);
+        let end = |position: Option<usize>| position.and_then(|position| sample.get(position)).copied();
+        Self::new(end(middle.checked_sub(reach)).unwrap_or(low), end(Some(middle + reach)).unwrap_or(high))
+    }
+
+    /// The bracket to try after this one, of a later scan, didn't give `rank`.
+    fn next(&mut self, rank: u64) -> Self {
+        match rank.checked_sub(self.below + self.on_low) {
+            None => Self::new(f64::MIN, self.low),
+            Some(past) if past >= self.inside => Self::new(self.high, f64::MAX),
+            Some(past) => Self::around(&mut self.kept.values, past as f64 / self.inside as f64, self.low, self.high),
+        }
+    }
+}
+
+/// What the first scan gathers of a column's finite values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Survey {
+    count: u64,
+    /// One for each quantile, or none while `sample` still holds every value.
+    brackets: Vec<Bracket>,
+    sample: Thinned,
+}
+
+impl Default for Survey {
+    fn default() -> Self {
+        Self { count: 0, brackets: Vec::new(), sample: Thinned::EMPTY }
+    }
+}
+
+impl Survey {
+    #[inline]
+    pub fn update(&mut self, shares: &[f64], values: &[f64]) {
+        if self.sample.values.len() + values.len() > MOST_SAMPLED {
+            self.open_brackets(shares);
+        }
+        self.count += vectorised(
+            #[inline(always)]
+            || values.iter().map(|x| u64::from(x.is_finite())).sum::<u64>(),
+        );
+        self.sample.extend(values, MOST_SAMPLED);
+        for part in values.chunks(MOST_KEPT / 4) {
+            self.brackets.iter_mut().for_each(|bracket| bracket.update(part));
+            self.narrow(shares);
+        }
+    }
+
+    fn open_brackets(&mut self, shares: &[f64]) {
+        if self.brackets.is_empty() {
+            let mut bracket = Bracket::new(f64::MIN, f64::MAX);
+            bracket.update(&self.sample.values);
+            self.brackets = vec![bracket; shares.len()];
+        }
+    }
+
+    #[inline]
+    fn narrow(&mut self, shares: &[f64]) {
+        for (bracket, share) in self.brackets.iter_mut().zip(shares) {
+            // In shuffled rows, a quantile's rank strays by about half the root of the count.
+            let reach = (5 * (self.count as f64).sqrt() as usize + 64).min(MOST_KEPT / 8);
+            if bracket.inside as usize > 4 * reach {
+                bracket.narrow((share * self.count as f64) as u64, reach);
+            }
+        }
+    }
+
+    pub fn merge(&mut self, shares: &[f64], mut other: Self) {
+        if other.brackets.is_empty() {
+            return self.update(shares, &other.sample.values);
+        }
+        if self.brackets.is_empty() {
+            std::mem::swap(self, &mut other);
+            return self.merge(shares, other);
+        }
+        self.count += other.count;
+        self.sample.merge(other.sample, MOST_SAMPLED);
+        for (ours, theirs) in self.brackets.iter_mut().zip(other.brackets) {
+            let (low, high) = (ours.low.max(theirs.low), ours.high.min(theirs.high));
+            if low <= high {
+                let wider = std::mem::replace(ours, Bracket::new(low, high));
+                ours.absorb(wider);
+                ours.absorb(theirs);
+            } else {
+                // They don't overlap. This one holds no value, now or after any merge.
+                *ours = Bracket::new(f64::MAX, f64::MIN);
+            }
+        }
+        self.narrow(shares);
+    }
+
+    pub fn finish(&self, shares: &[f64]) -> Search {
+        let mut survey = self.clone();
+        survey.open_brackets(shares);
+        let mut ranks = Vec::new();
+        for (bracket, &share) in survey.brackets.iter_mut().zip(shares).filter(|_| self.count > 0) {
+            let position = share * (self.count - 1) as f64;
+            for rank in [position.floor() as u64, position.ceil() as u64] {
+                let missed = || Bracket::around(&mut survey.sample.values, share, f64::MIN, f64::MAX);
+                ranks.push((rank, bracket.value(rank).ok_or_else(missed)));
+            }
+        }
+        Search { count: self.count, ranks }
+    }
+}
+
+/// The two ranks around each quantile, with the value of each or the bracket in which to look for it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Search {
+    count: u64,
+    ranks: Vec<(u64, Result<f64, Bracket>)>,
+}
+
+impl Search {
+    fn brackets(&mut self) -> impl Iterator<Item = &mut Bracket> {
+        self.ranks.iter_mut().filter_map(|(_, state)| state.as_mut().err())
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.ranks.iter().all(|(_, state)| state.is_ok())
+    }
+
+    pub fn update(&mut self, values: &[f64]) {
+        self.brackets().for_each(|bracket| bracket.update(values));
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (ours, theirs) in self.brackets().zip(other.ranks.into_iter().filter_map(|(_, state)| state.err())) {
+            ours.below += theirs.below;
+            ours.on_low += theirs.on_low;
+            ours.inside += theirs.inside;
+            ours.on_high += theirs.on_high;
+            ours.kept.merge(theirs.kept, MOST_KEPT);
+        }
+    }
+
+    /// Takes what a whole scan found, and readies the brackets for the next.
+    pub fn advance(&mut self) {
+        for (rank, state) in &mut self.ranks {
+            if let Err(bracket) = state {
+                *state = bracket.value(*rank).ok_or_else(|| bracket.next(*rank));
+            }
+        }
+    }
+
+    /// The quantiles, interpolated as NumPy's are. Empty if there were no values.
+    pub fn quantiles(&self, shares: &[f64]) -> Vec<f64> {
+        let value = |at: usize| self.ranks[at].1.as_ref().expect("the search is done") + 0.0;
+        let between = |(at, share): (usize, &f64)| {
+            let (low, high, weight) = (value(2 * at), value(2 * at + 1), (share * (self.count - 1) as f64).fract());
+            if weight == 0.5 {
+                low.midpoint(high)
+            } else if (high - low).is_infinite() {
+                low * (1.0 - weight) + high * weight
+            } else if weight < 0.5 {
+                low + (high - low) * weight
+            } else {
+                high - (high - low) * (1.0 - weight)
+            }
+        };
+        shares.iter().enumerate().filter(|_| self.count > 0).map(between).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn search(values: &[f64], parts: usize, shares: &[f64]) -> (Vec<f64>, usize) {
+        let parts = values.chunks(values.len().div_ceil(parts));
+        let mut survey = Survey::default();
+        for part in parts.clone() {
+            let mut own = Survey::default();
+            part.chunks(1000).for_each(|block| own.update(shares, block));
+            survey.merge(shares, own);
+        }
+        let (mut search, mut scans) = (survey.finish(shares), 1);
+        while !search.is_done() {
+            let start = search.clone();
+            for part in parts.clone() {
+                let mut own = start.clone();
+                own.update(part);
+                search.merge(own);
+            }
+            search.advance();
+            scans += 1;
+        }
+        (search.quantiles(shares), scans)
+    }
+
+    #[test]
+    fn any_order_and_split_gives_the_sorted_answer() {
+        const ROWS: u64 = 100_001;
+        let noise = |row: u64| xxhash_rust::xxh3::xxh3_64(&row.to_le_bytes());
+        let shapes: [(&dyn Fn(u64) -> f64, usize); 6] = [
+            (&|row| noise(row) as f64, 1),
+            (&|row| (noise(row) % 3) as f64, 1),
+            (&|_| 7.5, 1),
+            (&|row| row as f64, 2),
+            (&|row| -((row / 1000) as f64), 2),
+            (&|row| if row % 64 == 0 { 1e9 } else { row as f64 }, 4),
+        ];
+        for (shape, most_scans) in shapes {
+            let mut values: Vec<f64> = (0..ROWS).map(shape).collect();
+            let mut sorted = values.clone();
+            sorted.sort_by(f64::total_cmp);
+            values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY]);
+            for parts in [1, 7, 300] {
+                let (found, scans) = search(&values, parts, &[0.0, 0.25, 0.5, 1.0]);
+                assert_eq!(found, [0, 25_000, 50_000, 100_000].map(|rank| sorted[rank]));
+                assert!(scans <= most_scans, "{scans} scans for {parts} parts");
+            }
+        }
+    }
+
+    #[test]
+    fn a_bracket_that_holds_too_much_is_narrowed_by_another_scan() {
+        let values: Vec<f64> = (0..3 * MOST_KEPT).map(|row| row as f64).collect();
+        let mut search = Search { count: values.len() as u64, ranks: vec![(400_000, Err(Bracket::new(0.0, 5.0)))] };
+        for _ in 0..3 {
+            assert!(!search.is_done());
+            search.update(&values);
+            assert!(search.brackets().all(|bracket| bracket.kept.values.len() <= MOST_KEPT));
+            search.advance();
+        }
+        assert_eq!(search.ranks[0].1.as_ref().ok(), Some(&400_000.0));
+    }
+
+    #[test]
+    fn quantiles_interpolate_without_overflow() {
+        assert_eq!(search(&[4.0, 1.0, 2.0, 3.0], 2, &[0.25, 0.5]).0, [1.75, 2.5]);
+        assert_eq!(search(&[f64::MAX, f64::MIN], 1, &[0.5, 0.75]).0, [0.0, f64::MAX / 2.0]);
+        assert!(search(&[f64::NAN], 1, &[0.5]).0.is_empty());
+    }
+}

@@ -1,0 +1,100 @@
+//! Any statistic, as a scan gathers it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Grouped, Moments, Search, Survey};
+use crate::column::Column;
+use crate::ops::Real;
+use crate::simd::vectorised;
+
+/// What a step can ask for. The comments give the columns that each reads; any further ones group the rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// None.
+    Counts,
+    /// The values, and a column whose gaps are counted.
+    Moments,
+    /// The values.
+    Quantiles(Vec<Real>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stat {
+    Counts(Grouped<u64>),
+    Moments(Grouped<(Moments, u64)>),
+    Survey(Vec<f64>, Grouped<Survey>),
+    Search(Vec<f64>, Grouped<Search>),
+}
+
+impl Stat {
+    pub fn new(kind: &Kind) -> Self {
+        match kind {
+            Kind::Counts => Self::Counts(Grouped::default()),
+            Kind::Moments => Self::Moments(Grouped::default()),
+            Kind::Quantiles(shares) => Self::Survey(shares.iter().map(|share| share.0).collect(), Grouped::default()),
+        }
+    }
+
+    pub fn update(&mut self, columns: &[&Column]) {
+        match (self, columns) {
+            (Self::Counts(groups), by) => groups.update(
+                by,
+                || 0,
+                #[inline(always)]
+                |count, _| *count += 1,
+            ),
+            (Self::Moments(groups), [values, gaps]) => {
+                let (moments, missing) = groups.whole(Default::default);
+                let gaps = gaps.floats();
+                moments.update(values.floats());
+                *missing += vectorised(
+                    #[inline(always)]
+                    || gaps.iter().map(|x| u64::from(x.is_nan())).sum::<u64>(),
+                );
+            }
+            (Self::Moments(groups), [values, gaps, by @ ..]) => {
+                let (values, gaps) = (values.floats(), gaps.floats());
+                groups.update(by, Default::default, |(moments, missing), row| {
+                    moments.add(values[row], 1);
+                    *missing += u64::from(gaps[row].is_nan());
+                });
+            }
+            (Self::Survey(shares, groups), [values]) => groups.whole(Survey::default).update(shares, values.floats()),
+            (Self::Survey(shares, groups), [values, by @ ..]) => {
+                groups.update(by, Survey::default, |survey, row| survey.update(shares, &values.floats()[row..=row]));
+            }
+            (Self::Search(_, groups), [values]) => groups.whole(Search::default).update(values.floats()),
+            (Self::Search(_, groups), [values, by @ ..]) => {
+                groups.update(by, Search::default, |search, row| search.update(&values.floats()[row..=row]));
+            }
+            _ => unreachable!("a request has the columns that its kind reads"),
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
+            (Self::Moments(ours), Self::Moments(theirs)) => ours.merge(theirs, |ours, theirs| {
+                ours.0.merge(&theirs.0);
+                ours.1 += theirs.1;
+            }),
+            (Self::Survey(shares, ours), Self::Survey(_, theirs)) => {
+                ours.merge(theirs, |ours, theirs| ours.merge(shares, theirs));
+            }
+            (Self::Search(_, ours), Self::Search(_, theirs)) => ours.merge(theirs, Search::merge),
+            _ => unreachable!("both come from one scan"),
+        }
+    }
+
+    /// Closes a scan. Returns whether the statistic is complete; if not, it is ready to start the next scan.
+    pub fn finish(&mut self) -> bool {
+        match self {
+            Self::Counts(_) | Self::Moments(_) => return true,
+            Self::Survey(shares, groups) => {
+                *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))
+            }
+            Self::Search(_, groups) => groups.groups_mut().iter_mut().for_each(Search::advance),
+        }
+        matches!(self, Self::Search(_, groups) if groups.groups().iter().all(Search::is_done))
+    }
+}

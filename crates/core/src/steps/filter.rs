@@ -1,0 +1,47 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::Value as Json;
+
+use super::Step;
+use crate::error::Result;
+use crate::plan::{Effect, Table, When};
+use crate::recipe::options;
+
+/// Keeps the rows for which a Spark SQL condition is true. A row where it is missing is dropped.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Filter {
+    Condition(String),
+    Detailed(Options),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a condition, or {where: CONDITION, when: always | fit}")]
+pub struct Options {
+    /// The condition.
+    #[serde(rename = "where")]
+    condition: String,
+    /// `fit` drops rows only from the fit and its output. That is the default for a condition on the target.
+    #[serde(default)]
+    when: Option<When>,
+}
+
+impl<'de> Deserialize<'de> for Filter {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Json::deserialize(deserializer)? {
+            Json::String(condition) => Ok(Self::Condition(condition)),
+            detailed => options::parse(&detailed).map(Self::Detailed).map_err(de::Error::custom),
+        }
+    }
+}
+
+impl Step for Filter {
+    fn plan(&self, table: &mut Table) -> Result<()> {
+        let (condition, when) = match self {
+            Self::Condition(condition) => (condition, None),
+            Self::Detailed(options) => (&options.condition, options.when),
+        };
+        let (failing, when) = table.rows_failing(condition, when)?;
+        table.remove_rows(None, Effect::Dropped, Some(when), failing).map(drop)
+    }
+}

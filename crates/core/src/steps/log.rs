@@ -1,0 +1,74 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Step, has_suffix};
+use crate::error::{Error, Result};
+use crate::math;
+use crate::ops::{Curve, Real};
+use crate::plan::{Form, Suits, Table, When};
+use crate::recipe::Columns;
+
+/// Takes logarithms. A value outside the domain is invalid.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Log {
+    columns: Columns,
+    /// Which logarithm. `ln` unless `base` is given.
+    kind: Option<Kind>,
+    /// Any other base.
+    base: Option<f64>,
+    /// Adds a column with this after its name, and leaves the source as it is.
+    suffix: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Ln,
+    Log10,
+    Log2,
+    /// `ln(1 + x)`, which takes zero.
+    Log1p,
+    /// `sign(x) * ln(1 + abs(x))`, which takes any number.
+    Signed,
+}
+
+impl Step for Log {
+    fn plan(&self, table: &mut Table) -> Result<()> {
+        let (kind, base) = match (self.kind, self.base) {
+            (Some(_), Some(_)) => return Err(Error::recipe("Give `kind` or `base`, not both.")),
+            (kind, None) => (kind.unwrap_or(Kind::Ln), None),
+            (_, Some(2.0)) => (Kind::Log2, None),
+            (_, Some(10.0)) => (Kind::Log10, None),
+            (_, Some(base)) if base > 0.0 && base != 1.0 => (Kind::Ln, Some(base)),
+            (_, Some(base)) => return Err(Error::recipe(format!("`base` must be above 0 and not 1. It is {base}."))),
+        };
+        let (what, advice) = match kind {
+            Kind::Signed => ("are infinite", ""),
+            Kind::Log1p => ("are -1 or less, or infinite, and have no log1p", "`kind: signed` takes negative values."),
+            _ => ("are 0 or less, or infinite, and have no log", "`kind: log1p` takes zeros, and `kind: signed` negative values too."),
+        };
+        for field in table.choose(&self.columns, Suits::NUMBERS)? {
+            let (x, argument) = (table.graph.to_float(field.node), field.argument());
+            let (curve, mut formula) = match kind {
+                Kind::Ln => (Curve::Ln, format!("ln({argument})")),
+                Kind::Log10 => (Curve::Log10, format!("log10({argument})")),
+                Kind::Log2 => (Curve::Log2, format!("log2({argument})")),
+                Kind::Log1p => (Curve::Log1p, format!("log1p({argument})")),
+                Kind::Signed => (Curve::SignedLog, format!("sign({argument}) * log1p(abs({argument}))")),
+            };
+            let mut y = table.curve(curve, x);
+            if let Some(base) = base {
+                y = table.curve(Curve::Scale { centre: Real(0.0), spread: Real(math::ln(base)) }, y);
+                formula = format!("log({base}, {argument})");
+            }
+            table.guard(&field.name, When::Always, x, y, what, advice)?;
+            table.put(table.made(&field, y, Form::Plain, formula), self.suffix.as_deref())?;
+        }
+        Ok(())
+    }
+
+    fn makes(&self, column: &str) -> bool {
+        has_suffix(column, &self.suffix)
+    }
+}

@@ -1,0 +1,64 @@
+//! The steps. Each is one file, which holds its options, what it learns, and the operations that it lowers to.
+
+mod levels;
+
+use serde_json::Value as Json;
+
+use crate::error::{Error, Result, did_you_mean};
+use crate::plan::Table;
+use crate::recipe::options;
+
+pub trait Step: Send + Sync {
+    /// Changes the table's columns. It is called before the step's statistics are known and again after.
+    fn plan(&self, table: &mut Table) -> Result<()>;
+
+    /// Whether its options show that it makes this column, to tell a user that steps are out of order.
+    fn makes(&self, _column: &str) -> bool {
+        false
+    }
+}
+
+macro_rules! registry {
+    ($($name:ident::$step:ident,)*) => {
+        $(mod $name;)*
+
+        /// The name of every step.
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+        pub fn parse(name: &str, options: &Json) -> Result<Box<dyn Step>> {
+            match name {
+                $(stringify!($name) => Ok(Box::new(options::parse::<$name::$step>(options)?)),)*
+                _ => Err(unknown(name)),
+            }
+        }
+    };
+}
+
+registry! {
+    select::Select,
+    drop::Drop,
+    rename::Rename,
+    cast::Cast,
+    filter::Filter,
+    derive::Derive,
+    impute::Impute,
+    log::Log,
+    scale::Scale,
+    one_hot::OneHot,
+    ordinal::Ordinal,
+}
+
+fn unknown(name: &str) -> Error {
+    let hint = did_you_mean(name, NAMES.iter().copied());
+    Error::recipe(format!("`{name}` isn't a step.{hint} The steps are: {}.", NAMES.join(", ")))
+}
+
+/// Whether the step's options are keyed by column.
+pub fn keys_are_columns(name: &str) -> bool {
+    matches!(name, "rename" | "cast" | "derive")
+}
+
+/// Whether `column` could be what a step with this `suffix` adds.
+fn has_suffix(column: &str, suffix: &Option<String>) -> bool {
+    suffix.as_ref().is_some_and(|suffix| column.ends_with(suffix))
+}

@@ -1,0 +1,160 @@
+//! NumPy arrays and Python objects as Arrow arrays, and back, so that pandas works without pyarrow.
+
+use std::collections::BTreeMap;
+use std::panic::AssertUnwindSafe;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use arrow_array::builder::StringViewBuilder;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{ArrowPrimitiveType, Float64Type, Int8Type, Int32Type, Int64Type};
+use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, PrimitiveArray, StructArray};
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
+use arrow_schema::DataType;
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use samefit_core::{Given, Result, Type, Value};
+
+use crate::call::Outcome;
+use crate::values::given;
+
+pub fn nulls(missing: Option<PyReadonlyArray1<bool>>) -> PyResult<Option<NullBuffer>> {
+    let Some(missing) = missing else { return Ok(None) };
+    let missing = missing.as_slice()?;
+    Ok(Some(BooleanBuffer::collect_bool(missing.len(), |row| !missing[row]).into()))
+}
+
+/// Shares the memory of a contiguous, aligned array, if its elements are `T`'s.
+pub fn share<T: ArrowPrimitiveType<Native: Element>>(
+    values: &Bound<PyAny>,
+    nulls: &Option<NullBuffer>,
+) -> Option<ArrayRef> {
+    let array = values.cast::<PyArray1<T::Native>>().ok()?.try_readonly().ok()?;
+    let slice = array.as_slice().ok()?;
+    let owner = Arc::new(AssertUnwindSafe(values.clone().unbind()));
+    // SAFETY: the bytes are those of a slice of the NumPy array, which `owner` keeps alive.
+    let buffer = unsafe { Buffer::from_custom_allocation(NonNull::from(slice).cast(), size_of_val(slice), owner) };
+    Some(Arc::new(PrimitiveArray::<T>::try_new(ScalarBuffer::new(buffer, 0, slice.len()), nulls.clone()).ok()?))
+}
+
+/// A column that no step can read.
+pub fn opaque(rows: usize) -> ArrayRef {
+    Arc::new(StructArray::new_empty_fields(rows, None))
+}
+
+/// The array of the one type that these objects have, less the `markers` for missing. Numbers mixed with text become
+/// text, and come with a sentence about the text among them.
+pub fn from_objects(name: &str, objects: &[Bound<PyAny>], markers: &[Value]) -> Outcome<(ArrayRef, Option<String>)> {
+    let (mut texts, mut others) = (StringViewBuilder::with_capacity(objects.len()), BTreeMap::new());
+    let mut first_text = None;
+    for (row, object) in objects.iter().enumerate() {
+        let value = match given(object)? {
+            None => return Ok((opaque(objects.len()), None)),
+            Some(Given::Text(text)) => {
+                texts.append_value(text);
+                if first_text.is_none() && !text.trim().is_empty() && !markers.contains(&Value::Text(text.into())) {
+                    first_text = Some((row, text));
+                }
+                continue;
+            }
+            Some(other) => other.into_value(),
+        };
+        if value == Value::Null {
+            texts.append_null();
+        } else {
+            texts.append_value(value.to_string());
+            others.insert(row, value);
+        }
+    }
+    let texts = texts.finish();
+    if let Some((row, text)) = first_text {
+        let strays = (others.len() * 2 > texts.len() - texts.null_count()).then(|| {
+            format!("`{name}` mixes text, such as '{text}' in row {row}, with other values. List that in `read.missing`, or `cast` the column.")
+        });
+        return Ok((Arc::new(texts), strays));
+    }
+    let holds_all =
+        |ty: &Type| others.values().all(|value| value.ty() == *ty || (value.ty(), *ty) == (Type::Integer, Type::Float));
+    let types = [Type::Boolean, Type::Integer, Type::Float, Type::Date, Type::Timestamp, Type::Instant];
+    let values = (0..objects.len()).map(|row| others.get(&row));
+    let array: ArrayRef = match types.into_iter().find(holds_all) {
+        _ if others.is_empty() && texts.null_count() < texts.len() => Arc::new(texts),
+        _ if others.is_empty() => Arc::new(NullArray::new(objects.len())),
+        None => opaque(objects.len()),
+        Some(Type::Boolean) => {
+            Arc::new(values.map(|value| Some(*value? == Value::Boolean(true))).collect::<BooleanArray>())
+        }
+        Some(Type::Float) => Arc::new(values.map(|value| value?.as_float()).collect::<Float64Array>()),
+        Some(ty) => cast(&values.map(|value| value?.as_count()).collect::<Int64Array>(), &ty.arrow())?,
+    };
+    Ok((array, None))
+}
+
+pub fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    Ok(arrow_cast::cast(array, to)?)
+}
+
+/// One column's values, in the form that NumPy will take over. Times are counts of their unit.
+pub enum Flat {
+    /// Missing is NaN.
+    Floats(Vec<f64>),
+    Flags(Vec<i8>),
+    Codes(Vec<i32>),
+    Integers(Vec<i64>),
+    Booleans(Vec<bool>),
+    Texts(Vec<ArrayRef>),
+}
+
+/// A column's values, and where they are missing if they can't show that themselves.
+pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef]) -> Result<(Flat, Option<Vec<bool>>)> {
+    fn join<T: ArrowPrimitiveType>(chunks: &[ArrayRef], missing: T::Native) -> Vec<T::Native> {
+        let mut all = Vec::with_capacity(chunks.iter().map(|chunk| chunk.len()).sum());
+        for chunk in chunks.iter().map(|chunk| chunk.as_primitive::<T>()) {
+            let start = all.len();
+            all.extend_from_slice(chunk.values());
+            chunk
+                .nulls()
+                .iter()
+                .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| all[start + row] = missing));
+        }
+        all
+    }
+    let cast_all = |to: DataType| chunks.iter().map(|chunk| cast(chunk, &to)).collect::<Result<Vec<_>>>();
+    let flat = match (data_type, Type::of(data_type)) {
+        (_, Type::Float | Type::Null) => {
+            return Ok((Flat::Floats(join::<Float64Type>(&cast_all(DataType::Float64)?, f64::NAN)), None));
+        }
+        (_, Type::Text | Type::Other) => return Ok((Flat::Texts(cast_all(DataType::Utf8View)?), None)),
+        (DataType::Int8, _) => Flat::Flags(join::<Int8Type>(&cast_all(DataType::Int8)?, 0)),
+        (DataType::Int32, _) => Flat::Codes(join::<Int32Type>(&cast_all(DataType::Int32)?, 0)),
+        (_, Type::Boolean) => {
+            Flat::Booleans(cast_all(DataType::Boolean)?.iter().flat_map(|chunk| chunk.as_boolean().values()).collect())
+        }
+        (_, ty) => {
+            let counts =
+                cast_all(ty.arrow())?.iter().map(|chunk| cast(chunk, &DataType::Int64)).collect::<Result<Vec<_>>>()?;
+            // The smallest integer is NumPy's "not a time".
+            Flat::Integers(join::<Int64Type>(&counts, if ty.is_time() { i64::MIN } else { 0 }))
+        }
+    };
+    let has_nulls = chunks.iter().any(|chunk| chunk.null_count() > 0);
+    let missing = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|row| chunk.is_null(row)));
+    Ok((flat, has_nulls.then(|| missing.collect())))
+}
+
+impl Flat {
+    /// A NumPy array or, for text, a list.
+    pub fn into_python(self, py: Python) -> PyResult<Bound<PyAny>> {
+        Ok(match self {
+            Self::Floats(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Flags(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Codes(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Integers(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Booleans(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Texts(chunks) => {
+                PyList::new(py, chunks.iter().flat_map(|chunk| chunk.as_string_view()).collect::<Vec<_>>())?.into_any()
+            }
+        })
+    }
+}

@@ -1,0 +1,149 @@
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use samefit_core::{Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Source, Transform};
+
+use crate::call::{Limits, Outcome, report};
+use crate::recipe::Recipe;
+use crate::row::Shapes;
+use crate::table::{Data, Table};
+
+#[pyclass(frozen, module = "samefit._native")]
+pub struct Fitted {
+    pub core: samefit_core::Fitted,
+    shapes: Shapes,
+}
+
+impl From<samefit_core::Fitted> for Fitted {
+    fn from(core: samefit_core::Fitted) -> Self {
+        Self { core, shapes: Shapes::default() }
+    }
+}
+
+#[pymethods]
+impl Fitted {
+    #[staticmethod]
+    fn from_json(py: Python, text: &str) -> Outcome<Self> {
+        Ok(py.detach(|| samefit_core::Fitted::from_json(text))?.into())
+    }
+
+    #[staticmethod]
+    fn load(py: Python, location: &str) -> Outcome<Self> {
+        Ok(py.detach(|| samefit_io::load_fitted(location))?.into())
+    }
+
+    fn to_json(&self, py: Python) -> String {
+        py.detach(|| self.core.to_json())
+    }
+
+    fn save(&self, py: Python, location: &str) -> Outcome<()> {
+        Ok(py.detach(|| samefit_io::write_text(location, &self.core.to_json(), &[]))?)
+    }
+
+    fn recipe(&self) -> Recipe {
+        Recipe(self.core.recipe().clone())
+    }
+
+    fn feature_names(&self) -> Vec<&str> {
+        self.core.feature_names().collect()
+    }
+
+    fn explain(&self) -> (String, String) {
+        report(&self.core.explain())
+    }
+
+    fn job(&self, py: Python, data: Data, limits: &Limits) -> Outcome<Job> {
+        let source = limits
+            .run(py, |settings| data.open(|location| samefit_io::open_for_transform(location, &self.core, settings)))?;
+        Ok(Job { fitted: self.core.clone(), source, purpose: Purpose::New })
+    }
+
+    fn transform_one<'py>(&self, row: &Bound<'py, PyDict>) -> Outcome<Option<Bound<'py, PyDict>>> {
+        self.shapes.transform(&self.core, row)
+    }
+}
+
+/// A fitted recipe and the rows to transform with it.
+#[pyclass(frozen, module = "samefit._native")]
+pub struct Job {
+    pub fitted: samefit_core::Fitted,
+    pub source: Box<dyn Source + Send>,
+    pub purpose: Purpose,
+}
+
+/// The output, the rejects and the summary.
+type Ran = (Table, Table, (String, String));
+
+/// An output column's name, its formula, and the input column that it is if it comes out as it went in.
+type Planned = (String, Option<String>, Option<usize>);
+
+impl Job {
+    fn transform(&self, keeps_rejects: bool) -> Result<Transform> {
+        let transform = self.fitted.bind(self.source.schema(), self.purpose)?;
+        Ok(if keeps_rejects { transform.keeping_rejects() } else { transform })
+    }
+
+    fn matrix<'py, T: Element + numpy::Element>(
+        &self,
+        py: Python<'py>,
+        limits: &Limits,
+        layout: &str,
+        target: bool,
+    ) -> Outcome<Bound<'py, PyTuple>> {
+        let (transform, source) = (self.transform(false)?, &*self.source);
+        if layout == "sparse" {
+            let m = limits.run(py, |settings| transform.sparse::<T>(source, settings, target))?;
+            let arrays =
+                (PyArray1::from_vec(py, m.values), PyArray1::from_vec(py, m.columns), PyArray1::from_vec(py, m.starts));
+            return Ok((arrays, m.shape, m.target.map(Table)).into_pyobject(py)?);
+        }
+        let order = if layout == "C" { Order::Rows } else { Order::Columns };
+        let m = limits.run(py, |settings| transform.dense::<T>(source, settings, order, target))?;
+        Ok((PyArray1::from_vec(py, m.values), m.shape, m.target.map(Table)).into_pyobject(py)?)
+    }
+}
+
+#[pymethods]
+impl Job {
+    fn run(&self, py: Python, limits: &Limits, keeps_rejects: bool) -> Outcome<Ran> {
+        let done = limits.run(py, |settings| self.transform(keeps_rejects)?.collect(&*self.source, settings))?;
+        Ok((Table(done.output), Table(done.rejects), report(&done.summary)))
+    }
+
+    /// For a frame that keeps its own columns and index: gives only the columns that steps made, and the rejects'
+    /// reasons. Then all the output's columns, and the positions of the rows kept and rejected, if any were removed.
+    fn run_in_place<'py>(
+        &self,
+        py: Python<'py>,
+        limits: &Limits,
+        keeps_rejects: bool,
+    ) -> Outcome<(Ran, Vec<Planned>, Option<[Bound<'py, PyArray1<u64>>; 2]>)> {
+        let all = self.transform(keeps_rejects)?;
+        let schema = all.schema();
+        let fields = schema.fields().iter().enumerate();
+        let planned = fields
+            .map(|(at, field)| (field.name().clone(), field.metadata().get(FORMULA_KEY).cloned(), all.passed(at)));
+        let made = all.only(|at| all.passed(at).is_none()).numbering_rows();
+        let done = limits.run(py, |settings| made.collect(&*self.source, settings))?;
+        let reasons = done.rejects.project(&[self.source.schema().fields().len()])?;
+        let RowNumbers { kept, rejected, rows } = done.numbers;
+        let numbers = (rows > kept.len() as u64).then(|| [kept, rejected].map(|rows| PyArray1::from_vec(py, rows)));
+        Ok(((Table(done.output), Table(reasons), report(&done.summary)), planned.collect(), numbers))
+    }
+
+    /// `layout` is "C", "F" or "sparse". Gives the values (for "sparse", CSR's three arrays), the shape and the target.
+    fn to_matrix<'py>(
+        &self,
+        py: Python<'py>,
+        limits: &Limits,
+        layout: &str,
+        narrow: bool,
+        target: bool,
+    ) -> Outcome<Bound<'py, PyTuple>> {
+        if narrow {
+            self.matrix::<f32>(py, limits, layout, target)
+        } else {
+            self.matrix::<f64>(py, limits, layout, target)
+        }
+    }
+}

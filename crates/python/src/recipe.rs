@@ -1,0 +1,53 @@
+use pyo3::prelude::*;
+use samefit_core::{Error, Purpose};
+
+use crate::call::{Limits, Outcome, report};
+use crate::fitted::{Fitted, Job};
+use crate::table::Data;
+
+#[pyclass(frozen, module = "samefit._native")]
+pub struct Recipe(pub samefit_core::Recipe);
+
+#[pymethods]
+impl Recipe {
+    #[staticmethod]
+    fn from_json(text: &str) -> Outcome<Self> {
+        let written =
+            serde_json::from_str(text).map_err(|error| Error::recipe(format!("The recipe can't be read: {error}.")))?;
+        Ok(Self(samefit_core::Recipe::from_json(written)?))
+    }
+
+    #[staticmethod]
+    fn from_yaml(text: &str) -> Outcome<Self> {
+        Ok(Self(samefit_core::Recipe::from_yaml(text)?))
+    }
+
+    #[staticmethod]
+    fn load(location: &str) -> Outcome<Self> {
+        Self::from_yaml(&samefit_io::read_text(location)?)
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json().to_string()
+    }
+
+    fn to_yaml(&self) -> String {
+        self.0.to_yaml()
+    }
+
+    fn check(&self, py: Python, data: Data, limits: &Limits) -> Outcome<(String, String)> {
+        limits.run(py, |settings| {
+            let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;
+            Ok(report(&self.0.check(&source.schema())?))
+        })
+    }
+
+    /// The fit, and the job of transforming its own rows, which needn't read them again.
+    fn fit(&self, py: Python, data: Data, limits: &Limits) -> Outcome<(Fitted, Job)> {
+        limits.run(py, |settings| {
+            let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;
+            let fitted = self.0.fit(&*source, settings)?;
+            Ok((fitted.clone().into(), Job { fitted, source, purpose: Purpose::Training }))
+        })
+    }
+}

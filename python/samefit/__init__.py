@@ -1,0 +1,50 @@
+"""Data preparation for machine learning: one recipe, fitted once, the same numbers everywhere."""
+
+from samefit._errors import DataError, Error, FileError, FittedFileError, InvalidValueError, RecipeError
+from samefit._fitted import Fitted, load
+from samefit._native import VERSION
+from samefit._recipe import Recipe
+from samefit._reports import Explanation, Run, Summary
+from samefit._steps import (
+    Step,
+    cast,
+    derive,
+    drop,
+    filter,
+    impute,
+    log,
+    one_hot,
+    ordinal,
+    rename,
+    scale,
+    select,
+)
+
+__version__ = VERSION
+
+__all__ = [
+    "DataError",
+    "Error",
+    "Explanation",
+    "FileError",
+    "Fitted",
+    "FittedFileError",
+    "InvalidValueError",
+    "Recipe",
+    "RecipeError",
+    "Run",
+    "Step",
+    "Summary",
+    "cast",
+    "derive",
+    "drop",
+    "filter",
+    "impute",
+    "load",
+    "log",
+    "one_hot",
+    "ordinal",
+    "rename",
+    "scale",
+    "select",
+]

@@ -1,0 +1,36 @@
+"""NumPy and SciPy results."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from samefit import _native
+from samefit._errors import DataError
+
+_UNITS = {"date": "datetime64[D]", "timestamp": "datetime64[us]", "instant": "datetime64[us]"}
+
+
+def to_array(kind: str, values: Any, missing: Any) -> Any:
+    import numpy as np
+
+    if kind in _UNITS:
+        return values.view(_UNITS[kind])
+    if isinstance(values, list):
+        return np.array(values, dtype=object)
+    return values if missing is None else np.where(missing, np.nan, values)
+
+
+def to_matrix(job: _native.Job, limits: _native.Limits, layout: str, dtype: Any, target: bool) -> tuple[Any, Any]:
+    """The features in `layout` ("C", "F" or "sparse"), and the target if it is asked for."""
+    import numpy as np
+
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise DataError(f"`dtype` is {np.dtype(dtype)}. It can be float32 or float64.")
+    values, shape, label = job.to_matrix(limits, layout, np.dtype(dtype) == np.float32, target)
+    if layout == "sparse":
+        from scipy.sparse import csr_matrix
+
+        features = csr_matrix(values, shape=shape)
+    else:
+        features = values.reshape(shape, order=layout)
+    return features, None if label is None else to_array(*label.to_columns(limits)[0][1:])

@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from samefit import _native
+from samefit._arrays import to_matrix
+from samefit._frames import Frame, adapt
+from samefit._reports import Explanation, Run
+
+if TYPE_CHECKING:
+    from samefit._recipe import Recipe
+
+Memory = int | str | None
+
+
+class Fitted:
+    """A recipe with all that it has learned. It never changes, and threads may share it.
+
+    `data`, `threads` and `memory` are as for `Recipe`.
+    """
+
+    def __init__(self, native: _native.Fitted) -> None:
+        self._native = native
+
+    @classmethod
+    def from_json(cls, text: str) -> Fitted:
+        return cls(_native.Fitted.from_json(text))
+
+    def to_json(self) -> str:
+        """The fitted file's text."""
+        return self._native.to_json()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self._native.save(os.fspath(path))
+
+    @property
+    def recipe(self) -> Recipe:
+        from samefit._recipe import Recipe
+
+        return Recipe._of(self._native.recipe())
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The output's columns, less the target and those kept."""
+        return self._native.feature_names()
+
+    def explain(self) -> Explanation:
+        return Explanation(*self._native.explain())
+
+    def transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
+        """The prepared table: the same kind of frame, or a pyarrow.Table for a path."""
+        frame, job, limits = self._open(data, threads, memory)
+        return frame.run(job, limits, keeps_rejects=False).output
+
+    def run(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Run:
+        """Like `transform`, with the rejects and the summary too."""
+        frame, job, limits = self._open(data, threads, memory)
+        return frame.run(job, limits, keeps_rejects=True)
+
+    def to_numpy(
+        self,
+        data: Any,
+        dtype: Any = "float64",
+        *,
+        target: bool = False,
+        order: Literal["F", "C"] = "F",
+        threads: int | None = None,
+        memory: Memory = None,
+    ) -> Any:
+        """The features in the order of `feature_names`, with NaN for missing. With `target`, `(X, y)`."""
+        _, job, limits = self._open(data, threads, memory)
+        features, label = to_matrix(job, limits, order, dtype, target)
+        return (features, label) if target else features
+
+    def to_sparse(
+        self,
+        data: Any,
+        dtype: Any = "float64",
+        *,
+        target: bool = False,
+        threads: int | None = None,
+        memory: Memory = None,
+    ) -> Any:
+        """Like `to_numpy`, as a SciPy CSR matrix."""
+        _, job, limits = self._open(data, threads, memory)
+        features, label = to_matrix(job, limits, "sparse", dtype, target)
+        return (features, label) if target else features
+
+    def transform_one(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
+        """One row, with the numbers that a batch gives it. None if the recipe drops it."""
+        return self._native.transform_one(row if type(row) is dict else dict(row))
+
+    def _open(self, data: Any, threads: int | None, memory: Memory) -> tuple[Frame, _native.Job, _native.Limits]:
+        frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
+        return frame, self._native.job(frame.data, limits), limits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitted.from_json, (self.to_json(),)
+
+    def __repr__(self) -> str:
+        return f"<samefit.Fitted with {len(self.feature_names)} features>"
+
+
+def load(path: str | os.PathLike[str]) -> Fitted:
+    """Opens a fitted file."""
+    return Fitted(_native.Fitted.load(os.fspath(path)))

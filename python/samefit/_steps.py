@@ -1,0 +1,113 @@
+"""A function for each step. They only assemble what a recipe's YAML would hold: defaults and rules are the core's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+Step = dict[str, Any]
+Names = str | Sequence[str]
+Columns = Names | Mapping[str, Any] | None
+"""A name, a list of names, or a selector. None means every column that the step suits."""
+Invalid = Literal["error", "missing", "quarantine"]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def select(columns: Columns, *more: str) -> Step:
+    """Keeps only these columns, in this order, then the target and kept columns."""
+    return {"select": [columns, *more] if more else columns}
+
+
+def drop(columns: Columns, *more: str) -> Step:
+    """Removes columns."""
+    return {"drop": [columns, *more] if more else columns}
+
+
+def rename(names: Mapping[str, str] | None = None, /, **more: str) -> Step:
+    """Renames columns, as `{old: new}`."""
+    return {"rename": {**(names or {}), **more}}
+
+
+def cast(types: Mapping[str, str] | None = None, /, *, invalid: Invalid | None = None, **more: str) -> Step:
+    """Changes types, as `{column: type}`."""
+    return {"cast": {**(types or {}), **more}, **given(invalid=invalid)}
+
+
+def filter(where: str, *, when: Literal["always", "fit"] | None = None, invalid: Invalid | None = None) -> Step:
+    """Keeps the rows for which a Spark SQL condition is true."""
+    return {"filter": where if when is None else {"where": where, "when": when}, **given(invalid=invalid)}
+
+
+def derive(expressions: Mapping[str, str] | None = None, /, *, invalid: Invalid | None = None, **more: str) -> Step:
+    """Adds or replaces columns, as `{name: Spark SQL expression}`. Later entries see earlier ones."""
+    return {"derive": {**(expressions or {}), **more}, **given(invalid=invalid)}
+
+
+def impute(
+    columns: Columns = None,
+    *,
+    strategy: Literal["median", "mean", "mode", "constant"] | None = None,
+    value: Any = None,
+    by: Names | None = None,
+    indicator: bool | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Fills missing values. By default, numbers take the median and other columns the mode."""
+    return {"impute": given(**locals())}
+
+
+def log(
+    columns: Columns = None,
+    *,
+    kind: Literal["ln", "log10", "log2", "log1p", "signed"] | None = None,
+    base: float | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Takes logarithms, natural ones by default."""
+    return {"log": given(**locals())}
+
+
+def scale(
+    columns: Columns = None,
+    *,
+    method: Literal["standard", "minmax", "robust", "maxabs"] | None = None,
+    center: bool | None = None,
+    ddof: int | None = None,
+    range: Sequence[float] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Computes `(x - centre) / spread`, by default with the mean and the population's deviation."""
+    return {"scale": given(**locals())}
+
+
+def one_hot(
+    columns: Columns = None,
+    *,
+    min_count: int | None = None,
+    max_levels: int | None = None,
+    coverage: float | None = None,
+    drop: Literal["none", "first", "last", "if_binary"] | None = None,
+    unseen: Literal["zeros", "error", "drop"] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Gives a 0 or 1 column for each level."""
+    return {"one_hot": given(**locals())}
+
+
+def ordinal(
+    columns: Columns = None,
+    *,
+    order: Literal["value", "frequency"] | Sequence[Any] | None = None,
+    unseen: int | Literal["missing", "error", "drop"] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Numbers the levels from 0."""
+    return {"ordinal": given(**locals())}
