@@ -1,6 +1,23 @@
 //! Expressions in Spark SQL's spelling and meaning.
+//!
+//! `parse` makes a flat list, `functions` and `coerce` type it and lower it through a `Builder`, and `kernel` runs it.
 
-use crate::column::Column;
+mod builder;
+mod coerce;
+mod dialect;
+mod functions;
+mod kernel;
+mod literal;
+mod parse;
+mod pushdown;
+#[cfg(test)]
+mod tests;
+
+use builder::Builder;
+pub use kernel::Function;
+use parse::Item;
+pub use pushdown::conditions;
+
 use crate::error::Result;
 use crate::graph::{Graph, NodeId};
 use crate::time::Zone;
@@ -35,32 +52,31 @@ pub struct Compiled {
     pub made_missing: Option<NodeId>,
 }
 
-pub fn compile(_text: &str, _scope: &mut dyn Scope) -> Result<Compiled> {
-    todo!()
+pub fn compile(text: &str, scope: &mut dyn Scope) -> Result<Compiled> {
+    let (mut builder, mut stack) = (Builder::new(scope), Vec::new());
+    for item in parse::parse(text)? {
+        let term = match item {
+            Item::Column(name) => builder.column(&name).map_err(|error| functions::unfixed(&name).unwrap_or(error))?,
+            Item::Literal(value) => builder.constant(value),
+            Item::Interval(size, unit) => builder.integer(size).with_interval(Some(unit)),
+            Item::Cast(name, lenient) => {
+                builder.function = "cast".into();
+                builder.cast_to_name(stack.pop().expect("a cast follows its argument"), &name, lenient)?
+            }
+            Item::Call(name, count) => {
+                let args = stack.split_off(stack.len() - count);
+                functions::call(&mut builder, name, &args)?
+            }
+        };
+        stack.push(term);
+    }
+    builder.finish(stack[0])
 }
 
 /// `cast(column as to)`.
-pub fn cast(_column: NodeId, _to: Type, _scope: &mut dyn Scope) -> Result<Compiled> {
-    todo!()
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Function {
-    And,
-    Or,
-    Not,
-    IsNull,
-    Coalesce,
-    If,
-}
-
-impl Function {
-    /// Overwrites `out`, which already has the result's variant, with one value for each row of `args`.
-    pub fn apply(&self, _args: &[&Column], _out: &mut Column) {
-        todo!()
-    }
-}
-
-pub fn conditions(_: &Graph, _: NodeId, _: impl Fn(NodeId) -> Option<String>) -> Vec<crate::Condition> {
-    Vec::new()
+pub fn cast(column: NodeId, to: Type, scope: &mut dyn Scope) -> Result<Compiled> {
+    let mut builder = Builder::new(scope);
+    let column = builder.enter(column);
+    let result = builder.cast(column, to, false)?;
+    builder.finish(result)
 }
