@@ -46,6 +46,34 @@ def derive(expressions: Mapping[str, str] | None = None, /, *, invalid: Invalid 
     return {"derive": {**(expressions or {}), **more}, **given(invalid=invalid)}
 
 
+def require(
+    where: str, *, when: Literal["always", "fit"] | None = None, invalid: Literal["error", "quarantine"] | None = None
+) -> Step:
+    """A rule, as a Spark SQL condition, that every row must meet."""
+    return {"require": given(**locals())}
+
+
+def drop_missing(
+    columns: Columns,
+    *,
+    how: Literal["any", "all"] | None = None,
+    min_present: int | None = None,
+    when: Literal["always", "fit"] | None = None,
+) -> Step:
+    """Drops rows that have gaps in these columns."""
+    return {"drop_missing": given(**locals())}
+
+
+def drop_columns(columns: Columns = None, *, missing_above: float | None = None, constant: bool | None = None) -> Step:
+    """Drops the columns that were mostly missing, or constant, at fit."""
+    return {"drop_columns": given(**locals())}
+
+
+def flag_missing(columns: Columns = None) -> Step:
+    """Adds `<column>_missing`."""
+    return {"flag_missing": given(**locals())}
+
+
 def impute(
     columns: Columns = None,
     *,
@@ -84,6 +112,29 @@ def scale(
 ) -> Step:
     """Computes `(x - centre) / spread`, by default with the mean and the population's deviation."""
     return {"scale": given(**locals())}
+
+
+def lump(
+    columns: Columns = None,
+    *,
+    min_count: int | None = None,
+    max_levels: int | None = None,
+    coverage: float | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Makes rare and unseen levels `other`."""
+    return {"lump": given(**locals())}
+
+
+def frequency(columns: Columns = None, *, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
+    """Replaces each level with its share of the fit's rows."""
+    return {"frequency": given(**locals())}
+
+
+def hash(columns: Columns = None, *, buckets: int, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
+    """Replaces each level with the number of a bucket."""
+    return {"hash": given(**locals())}
 
 
 def one_hot(

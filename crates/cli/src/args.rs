@@ -81,6 +81,8 @@ pub enum Command {
     /// Show each output column's formula and learned values
     #[command(after_help = "Example:\n  samefit explain fitted.json")]
     Explain { fitted: String },
+    /// Print the JSON Schema of recipes, from which editors complete and check them
+    Schema,
 }
 
 #[derive(clap::Args)]

@@ -29,6 +29,10 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
             let source = samefit_io::open_for_fit(input, &recipe, settings)?;
             recipe.check(&source.schema()).map(|explanation| terminal.result(&explanation))
         }
+        Command::Schema => {
+            terminal.result(&samefit_core::recipe_schema());
+            Ok(())
+        }
         Command::Explain { fitted } => samefit_io::load_fitted(fitted).map(|fitted| terminal.result(&fitted.explain())),
     }
 }

@@ -78,7 +78,7 @@ impl Terminal {
         if self.json {
             serde_json::to_string_pretty(report).expect("reports are plain data")
         } else {
-            report.to_string()
+            format!("{report:#}")
         }
     }
 }

@@ -16,6 +16,7 @@ mod parallel;
 mod plan;
 mod recipe;
 mod run;
+mod schema;
 mod simd;
 mod source;
 mod stats;
@@ -34,6 +35,7 @@ pub use run::{
     Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
     StepSummary, Summary, Transform, Transformed,
 };
+pub use schema::recipe_schema;
 pub use source::{Condition, Frame, Part, Parts, STRAYS_KEY, Source};
-pub use steps::NAMES as STEP_NAMES;
+
 pub use types::{Type, Value};

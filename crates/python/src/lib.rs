@@ -32,7 +32,7 @@ mod native {
     }
 
     #[pyfunction]
-    fn step_names() -> &'static [&'static str] {
-        samefit_core::STEP_NAMES
+    fn recipe_schema() -> String {
+        samefit_core::recipe_schema().to_string()
     }
 }

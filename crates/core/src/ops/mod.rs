@@ -10,7 +10,7 @@ use crate::column::{Cell, Column, NULL, Truth};
 use crate::expr::Function;
 use crate::levels::Levels;
 use crate::simd::vectorised;
-use crate::types::Value;
+use crate::types::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
@@ -33,6 +33,13 @@ pub enum Op {
     Lookup(Levels),
     /// The value at a position.
     Pick(Levels),
+    /// The bucket of a level of this type, as a float.
+    Hash {
+        buckets: u32,
+        ty: Type,
+    },
+    /// Whether more than this many of the arguments are true.
+    MoreThan(usize),
     /// Whether a value of any type is missing.
     Missing,
     Infinite,
@@ -76,6 +83,14 @@ impl Op {
                     out.push(value.unwrap_or(&Value::Null));
                 }
             }
+            &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
+            &Self::MoreThan(most) => {
+                let mut counts = vec![0u32; args[0].len()];
+                for arg in args {
+                    counts.iter_mut().zip(arg.booleans()).for_each(|(count, &b)| *count += u32::from(b == Truth::True));
+                }
+                map(&counts, out.booleans_mut(), |count| (count as usize > most).into());
+            }
             Self::Missing => missing(args[0], out.booleans_mut()),
             Self::Infinite => map(args[0].floats(), out.booleans_mut(), |x| x.is_infinite().into()),
             Self::Untrue => map(args[0].booleans(), out.booleans_mut(), |b| (b != Truth::True).into()),
@@ -94,6 +109,20 @@ impl Op {
 #[inline(always)]
 pub fn is_lost(before: f64, after: f64) -> bool {
     !before.is_nan() & after.is_nan()
+}
+
+/// Hashes a level's text, so that 1 and 1.0 share a bucket.
+fn hash(levels: &Column, ty: Type, buckets: u32, out: &mut Vec<f64>) {
+    let bucket = |text: &str| f64::from((mur3::murmurhash3_x86_32(text.as_bytes(), 0) as i32).unsigned_abs() % buckets);
+    out.clear();
+    if let Column::Texts(texts) = levels {
+        return out.extend(texts.iter().map(|text| text.map_or(NULL, bucket)));
+    }
+    out.extend((0..levels.len()).map(|row| match levels.value(row, ty) {
+        Value::Null => NULL,
+        float @ Value::Float(_) => bucket(&float.to_type(Type::Integer).unwrap_or(float).to_string()),
+        other => bucket(&other.to_string()),
+    }));
 }
 
 fn missing(column: &Column, out: &mut Vec<Truth>) {

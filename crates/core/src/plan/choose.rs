@@ -28,6 +28,7 @@ impl Suits<'_> {
         needs: "numbers",
         marks: false,
     };
+    pub const PLAIN: Self = Self { usual: &|ty| ty != Type::Other, needs: "plain values", ..Self::CATEGORIES };
     pub const CATEGORIES: Self =
         Self { usual: &|ty| ty == Type::Text, able: &|ty| ty != Type::Other, needs: "categories", marks: false };
 }

@@ -19,6 +19,14 @@ pub struct Computed {
     pub lineage: Vec<(usize, String)>,
 }
 
+/// A condition on rows.
+pub struct Test {
+    /// True where the condition is false or missing.
+    pub failing: NodeId,
+    pub when: When,
+    pub read: Vec<Field>,
+}
+
 /// The table, and the columns that an expression has read from it.
 struct Reader<'t, 'a> {
     table: &'t mut Table<'a>,
@@ -54,9 +62,12 @@ impl Table<'_> {
         Ok(Computed { node: self.accept(name, compiled, when)?, formula: substitute(text, &read), lineage })
     }
 
-    /// The rows for which `condition` isn't true, and when it applies: one on the target, only at fit by default.
-    pub fn rows_failing(&mut self, condition: &str, when: Option<When>) -> Result<(NodeId, When)> {
-        let compiled = expr::compile(condition, &mut Reader { table: self, read: Vec::new() })?;
+    /// Compiles a condition. One on the target applies only at fit, unless `when` says otherwise.
+    pub fn test(&mut self, condition: &str, when: Option<When>) -> Result<Test> {
+        let mut reader = Reader { table: self, read: Vec::new() };
+        let compiled = expr::compile(condition, &mut reader)?;
+        let mut read = reader.read;
+        read.dedup_by(|a, b| a.name == b.name);
         let ty = self.graph[compiled.value].ty;
         if ty != Type::Boolean {
             return Err(Error::recipe(format!(
@@ -65,7 +76,7 @@ impl Table<'_> {
         }
         let when = when.unwrap_or(if self.is_from_label(compiled.value) { When::Fit } else { When::Always });
         let holds = self.accept(condition, compiled, when)?;
-        Ok((self.graph.add(Op::Untrue, &[holds], Type::Boolean), when))
+        Ok(Test { failing: self.graph.add(Op::Untrue, &[holds], Type::Boolean), when, read })
     }
 
     pub fn cast(&mut self, field: &Field, ty: Type) -> Result<NodeId> {

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Graph, NodeId};
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
-use crate::stats::{Kind, Moments, Stat};
+use crate::stats::{Kind, Moments, Stat, Variety};
 use crate::types::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -165,6 +165,11 @@ impl Ask<'_> {
         let types = self.graph.types(by);
         let Stat::Moments(groups) = self.stat(Kind::Moments, [&[x, x], by].concat())? else { unreachable!("as asked") };
         Ok(groups.levels(&types, |(moments, _)| moments.clone()))
+    }
+
+    pub fn variety(&mut self, x: NodeId) -> Result<&Variety, Halt> {
+        let Stat::Variety(variety) = self.stat(Kind::Variety, vec![x])? else { unreachable!("as asked") };
+        Ok(variety)
     }
 
     /// Empty if there are no values.

@@ -5,8 +5,10 @@ mod grouped;
 mod moments;
 mod quantile;
 mod stat;
+mod variety;
 
 use grouped::Grouped;
 pub use moments::Moments;
 use quantile::{Search, Survey};
 pub use stat::{Kind, Stat};
+pub use variety::Variety;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grouped, Moments, Search, Survey};
+use super::{Grouped, Moments, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
 use crate::simd::vectorised;
@@ -16,6 +16,8 @@ pub enum Kind {
     Moments,
     /// The values.
     Quantiles(Vec<Real>),
+    /// The values, of any type.
+    Variety,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,11 +26,13 @@ pub enum Stat {
     Moments(Grouped<(Moments, u64)>),
     Survey(Vec<f64>, Grouped<Survey>),
     Search(Vec<f64>, Grouped<Search>),
+    Variety(Variety),
 }
 
 impl Stat {
     pub fn new(kind: &Kind) -> Self {
         match kind {
+            Kind::Variety => Self::Variety(Variety::default()),
             Kind::Counts => Self::Counts(Grouped::default()),
             Kind::Moments => Self::Moments(Grouped::default()),
             Kind::Quantiles(shares) => Self::Survey(shares.iter().map(|share| share.0).collect(), Grouped::default()),
@@ -37,6 +41,7 @@ impl Stat {
 
     pub fn update(&mut self, columns: &[&Column]) {
         match (self, columns) {
+            (Self::Variety(variety), [values]) => variety.update(values),
             (Self::Counts(groups), by) => groups.update(
                 by,
                 || 0,
@@ -73,6 +78,7 @@ impl Stat {
 
     pub fn merge(&mut self, other: Self) {
         match (self, other) {
+            (Self::Variety(ours), Self::Variety(theirs)) => ours.merge(theirs),
             (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
             (Self::Moments(ours), Self::Moments(theirs)) => ours.merge(theirs, |ours, theirs| {
                 ours.0.merge(&theirs.0);
@@ -89,7 +95,7 @@ impl Stat {
     /// Closes a scan. Returns whether the statistic is complete; if not, it is ready to start the next scan.
     pub fn finish(&mut self) -> bool {
         match self {
-            Self::Counts(_) | Self::Moments(_) => return true,
+            Self::Counts(_) | Self::Moments(_) | Self::Variety(_) => return true,
             Self::Survey(shares, groups) => {
                 *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))
             }

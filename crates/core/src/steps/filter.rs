@@ -21,7 +21,7 @@ pub struct Options {
     /// The condition.
     #[serde(rename = "where")]
     condition: String,
-    /// `fit` drops rows only from the fit and its output. That is the default for a condition on the target.
+    /// With `fit`, it applies only to the fit and its output. That is the default for a condition on the target.
     #[serde(default)]
     when: Option<When>,
 }
@@ -35,13 +35,19 @@ impl<'de> Deserialize<'de> for Filter {
     }
 }
 
-impl Step for Filter {
-    fn plan(&self, table: &mut Table) -> Result<()> {
-        let (condition, when) = match self {
+impl Filter {
+    pub fn parts(&self) -> (&str, Option<When>) {
+        match self {
             Self::Condition(condition) => (condition, None),
             Self::Detailed(options) => (&options.condition, options.when),
-        };
-        let (failing, when) = table.rows_failing(condition, when)?;
-        table.remove_rows(None, Effect::Dropped, Some(when), failing).map(drop)
+        }
+    }
+}
+
+impl Step for Filter {
+    fn plan(&self, table: &mut Table) -> Result<()> {
+        let (condition, when) = self.parts();
+        let test = table.test(condition, when)?;
+        table.remove_rows(None, Effect::Dropped, Some(test.when), test.failing).map(drop)
     }
 }

@@ -2,6 +2,7 @@
 
 mod levels;
 
+use schemars::SchemaGenerator;
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result, did_you_mean};
@@ -25,6 +26,11 @@ macro_rules! registry {
         /// The name of every step.
         pub const NAMES: &[&str] = &[$(stringify!($name)),*];
 
+        /// The schema of each step's options, in the order of [`NAMES`].
+        pub fn schemas(generator: &mut SchemaGenerator) -> Vec<Json> {
+            vec![$(generator.subschema_for::<$name::$step>().to_value()),*]
+        }
+
         pub fn parse(name: &str, options: &Json) -> Result<Box<dyn Step>> {
             match name {
                 $(stringify!($name) => Ok(Box::new(options::parse::<$name::$step>(options)?)),)*
@@ -41,11 +47,18 @@ registry! {
     cast::Cast,
     filter::Filter,
     derive::Derive,
+    require::Require,
+    drop_missing::DropMissing,
+    drop_columns::DropColumns,
+    flag_missing::FlagMissing,
     impute::Impute,
     log::Log,
     scale::Scale,
+    lump::Lump,
     one_hot::OneHot,
     ordinal::Ordinal,
+    frequency::Frequency,
+    hash::Hash,
 }
 
 fn unknown(name: &str) -> Error {

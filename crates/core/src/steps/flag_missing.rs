@@ -1,0 +1,27 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Step;
+use crate::error::Result;
+use crate::plan::{Suits, Table};
+use crate::recipe::Columns;
+use crate::types::Type;
+
+/// Adds `<column>_missing` for each column: 1 where it is missing, else 0.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct FlagMissing(Columns);
+
+impl Step for FlagMissing {
+    fn plan(&self, table: &mut Table) -> Result<()> {
+        for field in table.choose(&self.0, Suits::PLAIN)? {
+            let value = if field.ty == Type::Integer { table.graph.to_float(field.node) } else { field.node };
+            table.add_missing_flag(&field, value)?;
+        }
+        Ok(())
+    }
+
+    fn makes(&self, column: &str) -> bool {
+        column.ends_with("_missing")
+    }
+}

@@ -1,0 +1,109 @@
+"""The cases that hold every step to the same promises, and the table that they run on."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+import samefit as sf
+
+
+@dataclass
+class Case:
+    name: str
+    steps: list
+    settings: dict = field(default_factory=dict)
+    """The recipe's other keys."""
+    row_wise: bool = True
+    """Whether a row's result depends on that row alone."""
+    arguments: dict = field(default_factory=dict)
+    """What every call that runs the recipe is given."""
+
+    @property
+    def recipe(self):
+        return sf.Recipe.from_dict({**self.settings, "steps": self.steps})
+
+
+def table(rows=2500, seed=0):
+    """Gaps of every kind, ties, rare levels, long text and times. Another seed brings levels that this one lacks."""
+    rng = np.random.default_rng(seed)
+
+    def gappy(values, share=0.1, type=None):
+        return pa.array(values, type, mask=rng.random(rows) < share)
+
+    cities = ["Pune", "Lyon", "東京", "", "  ", "it's `odd`", "Llanfairpwllgwyngyllgogerych", f"rare{seed}"]
+    shares = [0.4, 0.25, 0.1, 0.03, 0.02, 0.1, 0.09, 0.01]
+    start = dt.datetime(2024, 1, 1)
+    times = [start + dt.timedelta(seconds=int(s)) for s in rng.integers(0, 365 * 86400, rows)]
+    return pa.table(
+        {
+            "id": np.arange(rows) + seed * rows + 2**60,
+            "amount": gappy(np.where(rng.random(rows) < 0.03, np.nan, rng.lognormal(3, 1.5, rows))),
+            "change": gappy(rng.normal(0, 50, rows).round(1)),
+            "age": gappy(rng.integers(0, 90, rows)),
+            "city": gappy(rng.choice(cities, rows, p=shares).tolist()),
+            "plan": rng.choice(["free", "paid", "trial"], rows).tolist(),
+            "active": gappy(rng.random(rows) < 0.7),
+            "ts": gappy(times, 0.05, pa.timestamp("us")),
+            "day": gappy([time.date().replace(day=1) for time in times], 0.05, pa.date32()),
+            "unit": ["kg"] * rows,
+            "label": (rng.random(rows) < 0.3).astype(np.int64),
+        }
+    )
+
+
+NUMBERS = ["amount", "change", "age"]
+LABELLED = {"target": "label", "keep": ["id"]}
+
+CASES = [
+    Case("select", [sf.select(["city", "amount"])], LABELLED),
+    Case("drop", [sf.drop(["city", "ts"])]),
+    Case("rename", [sf.rename(amount="age", age="amount"), sf.scale("age")]),
+    Case("cast", [sf.cast(age="text", change="integer", active="integer", ts="date")]),
+    Case("cast what fails", [sf.cast(city="float", invalid="missing")]),
+    Case("filter", [sf.filter("amount > 10 and plan <> 'trial'"), sf.scale(NUMBERS)]),
+    Case("filter at fit", [sf.filter("label = 1"), sf.impute("age")], LABELLED),
+    Case(
+        "derive",
+        [sf.derive(ratio="try_divide(amount, age)", hour="hour(ts)", tag="concat(upper(city), '-', plan)", big="ratio > 1")],
+    ),
+    Case("require", [sf.require("age is null or age < 100")]),
+    Case("drop_missing", [sf.drop_missing(["amount", "city", "ts"], min_present=2), sf.scale("change")]),
+    Case("drop_columns", [sf.drop_columns(missing_above=0.125, constant=True), sf.impute()]),
+    Case("flag_missing", [sf.flag_missing()], LABELLED),
+    Case("impute", [sf.impute(indicator=True)], LABELLED),
+    Case("impute median by", [sf.impute(NUMBERS, by=["city", "active"])]),
+    Case("impute mean by", [sf.impute(NUMBERS, strategy="mean", by="day")]),
+    Case("impute mode by", [sf.impute(["city", "age", "day", "active"], strategy="mode", by="plan")]),
+    Case("impute constant", [sf.impute(strategy="constant", value={"city": "none", "age": -1, "day": "2020-02-29"})]),
+    *(
+        Case(f"log {kind}", [sf.log(NUMBERS, kind=kind, invalid="missing")])
+        for kind in ["ln", "log10", "log2", "log1p", "signed"]
+    ),
+    Case("log base", [sf.log("amount", base=3, suffix="_log")]),
+    *(Case(f"scale {method}", [sf.scale(method=method)], LABELLED) for method in ["standard", "robust", "maxabs"]),
+    Case("scale minmax", [sf.scale(NUMBERS, method="minmax", range=[-1, 1])]),
+    Case("lump", [sf.lump(["city", "age"], coverage=0.8)]),
+    Case("one_hot", [sf.one_hot(["city", "active", "day"])]),
+    Case("one_hot lumped", [sf.one_hot(max_levels=2, drop="first")]),
+    Case("one_hot unseen drop", [sf.one_hot("city", unseen="drop")]),
+    Case("ordinal", [sf.ordinal(["city", "change", "day"])]),
+    Case("ordinal ordered", [sf.ordinal("city", order="frequency"), sf.ordinal("plan", order=["trial", "paid"])]),
+    Case("frequency", [sf.frequency(["city", "age"])]),
+    Case("hash", [sf.hash(["city", "age", "change", "day"], buckets=16)]),
+    Case(
+        "a whole recipe",
+        [sf.drop(["ts", "day"]), sf.impute(), sf.log("amount", kind="log1p"), sf.one_hot(), sf.scale()],
+        {**LABELLED, "read": {"missing": {"age": [0], "plan": ["trial"]}}},
+    ),
+]
+
+
+def bits(table):
+    """A table's values in a form that compares floats bit for bit."""
+    return {name: [exact(value) for value in table[name].to_pylist()] for name in table.column_names}
+
+
+def exact(value):
+    return value.hex() if isinstance(value, float) else value

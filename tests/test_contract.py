@@ -1,0 +1,116 @@
+"""Every step keeps the same promises."""
+
+import hashlib
+import json
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+from contract import CASES, bits, exact, table
+
+import samefit as sf
+from samefit import _native
+
+TRAIN, NEW = table(), table(1500, seed=1)
+STEPS = json.loads(_native.recipe_schema())["properties"]["steps"]["items"]["properties"].keys() - {"invalid"}
+
+every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+row_wise = pytest.mark.parametrize("case", [case for case in CASES if case.row_wise], ids=lambda case: case.name)
+
+
+def fit(case, data=TRAIN, **limits):
+    return case.recipe.fit(data, **case.arguments, **limits)
+
+
+def split(data, seed):
+    """The same rows in batches of any size, empty ones too."""
+    cuts = [0, *np.sort(np.random.default_rng(seed).integers(0, len(data), 20)), len(data), len(data)]
+    return pa.concat_tables(data.slice(start, end - start) for start, end in zip(cuts, cuts[1:], strict=False))
+
+
+def test_every_step_has_a_case_and_a_function():
+    assert STEPS <= {name for case in CASES for step in case.steps for name in step}
+    assert STEPS <= set(sf.__all__)
+
+
+@row_wise
+def test_any_order_and_split_of_the_rows_gives_the_same_fit(case):
+    expected = fit(case, threads=1).to_json()
+    for seed in range(2):
+        shuffled = TRAIN.take(np.random.default_rng(seed).permutation(len(TRAIN)))
+        assert fit(case, split(shuffled, seed), threads=3).to_json() == expected
+
+
+@every_case
+def test_any_split_of_the_rows_gives_the_same_output(case):
+    fitted = fit(case)
+    whole, parts = (fitted.run(data, **case.arguments) for data in (NEW, split(NEW, 0)))
+    assert bits(parts.output) == bits(whole.output)
+    assert parts.summary == whole.summary
+    assert whole.summary.rows_out == len(whole.output)
+
+
+@every_case
+def test_saving_and_loading_changes_nothing(case, tmp_path):
+    fitted = fit(case)
+    fitted.save(tmp_path / "fitted.json")
+    expected = fitted.transform(NEW, **case.arguments)
+    for copy in (sf.load(tmp_path / "fitted.json"), pickle.loads(pickle.dumps(fitted))):
+        assert copy.to_json() == fitted.to_json()
+        assert copy.explain() == fitted.explain()
+        assert bits(copy.transform(NEW, **case.arguments)) == bits(expected)
+
+
+@row_wise
+def test_a_single_row_gets_what_the_batch_does(case):
+    fitted, rows = fit(case), NEW.slice(0, 300)
+    singly = [fitted.transform_one(row, **case.arguments) for row in rows.to_pylist()]
+    batch = fitted.transform(rows, **case.arguments).to_pylist()
+    assert [[(k, exact(v), type(v)) for k, v in row.items()] for row in singly if row is not None] == [
+        [(k, exact(v), type(v)) for k, v in row.items()] for row in batch
+    ]
+
+
+@row_wise
+def test_no_rows_give_the_same_types(case):
+    fitted = fit(case)
+    empty = fitted.transform(NEW.slice(0, 0), **case.arguments)
+    assert len(empty) == 0
+    assert empty.schema == fitted.transform(NEW, **case.arguments).schema
+
+
+@row_wise
+def test_polars_and_pandas_get_what_arrow_does(case):
+    fitted = fit(case)
+    expected = fitted.transform(NEW, **case.arguments)
+    assert fit(case, pl.from_arrow(TRAIN)).to_json() == fitted.to_json()
+    assert bits(fitted.transform(pl.from_arrow(NEW), **case.arguments).to_arrow()) == bits(expected)
+
+    # pandas has one missing value for floats, and widens integers that have gaps.
+    out = fitted.transform(NEW.to_pandas(), **case.arguments)
+    got = pa.Table.from_pandas(out, preserve_index=False).cast(expected.schema)
+    assert pl.from_arrow(got).fill_nan(None).equals(pl.from_arrow(expected).fill_nan(None))
+
+
+def digest():
+    """One hash of every case's fitted file and output."""
+    results = [(fitted := fit(case), fitted.transform(NEW, **case.arguments)) for case in CASES]
+    return hashlib.sha256(repr([(fitted.to_json(), bits(out)) for fitted, out in results]).encode()).hexdigest()
+
+
+def test_vector_instructions_change_no_bit():
+    plain = subprocess.run(
+        [sys.executable, "-c", "import test_contract; print(test_contract.digest())"],
+        env={**os.environ, "SAMEFIT_SIMD": "off"},
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert plain.stdout.strip() == digest()
