@@ -36,6 +36,6 @@ pub use run::{
     StepSummary, Summary, Transform, Transformed,
 };
 pub use schema::recipe_schema;
-pub use source::{Condition, Frame, Part, Parts, STRAYS_KEY, Source};
+pub use source::{AMBIGUOUS_KEY, Condition, Frame, Part, Parts, STRAYS_KEY, Source};
 
 pub use types::{Type, Value};
