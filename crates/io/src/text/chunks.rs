@@ -28,7 +28,9 @@ pub fn encoding(label: Option<&str>) -> Result<Option<&'static Encoding>> {
     let find = |label: &str| {
         let spellings = [label.into(), label.replace(['-', '_'], ""), label.replace('_', "-").replace("-sig", "")];
         spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes())).ok_or_else(|| {
-            Error::recipe(format!("`{label}` isn't a known encoding. Try utf-8, utf-16le, windows-1252, gbk or shift_jis."))
+            Error::recipe(format!(
+                "`{label}` isn't a known encoding. Try utf-8, utf-16le, windows-1252, gbk or shift_jis."
+            ))
         })
     };
     // UTF-8 is checked later, where a fault has a line number.
@@ -143,7 +145,8 @@ fn row_start(bytes: &[u8], spans: &[Span], end: usize) -> usize {
 fn before_footer(bytes: &[u8], spans: &[Span], mut end: usize, dialect: &Dialect, mut rows: usize) -> usize {
     while rows > 0 && end > 0 {
         let row = &bytes[row_start(bytes, spans, end)..end];
-        let is_filler = |&byte: &u8| byte.is_ascii_whitespace() || byte == dialect.delimiter || Some(byte) == dialect.quote;
+        let is_filler =
+            |&byte: &u8| byte.is_ascii_whitespace() || byte == dialect.delimiter || Some(byte) == dialect.quote;
         let is_comment = dialect.comment.as_ref().is_some_and(|comment| row.starts_with(comment.as_bytes()));
         rows -= usize::from(!is_comment && !row.iter().all(is_filler));
         end -= row.len();

@@ -25,7 +25,11 @@ pub struct Column {
 }
 
 /// Leaves out the empty columns that have no name.
-pub fn settle(found: Vec<(Arc<Rules>, Evidence)>, tables: &[Table], request: &Request) -> Result<(Vec<Column>, Inferred)> {
+pub fn settle(
+    found: Vec<(Arc<Rules>, Evidence)>,
+    tables: &[Table],
+    request: &Request,
+) -> Result<(Vec<Column>, Inferred)> {
     let delimiter = match tables[0].origin {
         Origin::Delimited(byte) => Some(Symbol((byte != b'\n').then_some(byte))),
         _ => None,
@@ -103,7 +107,8 @@ impl Column {
 /// Sentences on each choice that changed what a cell means.
 pub fn notes(columns: &[Column]) -> Vec<String> {
     let mut notes = Vec::new();
-    let spelled = || columns.iter().flat_map(|column| column.missing_spellings().map(move |fact| (&column.evidence, fact)));
+    let spelled =
+        || columns.iter().flat_map(|column| column.missing_spellings().map(move |fact| (&column.evidence, fact)));
     let count: u64 = spelled().map(|(evidence, fact)| evidence.count(fact)).sum();
     if count > 0 {
         let examples = spelled().flat_map(|(evidence, fact)| evidence.examples(fact));
@@ -165,7 +170,8 @@ impl Doubtful<'_> {
             _ => format!("`{name}`"),
         };
         let first = |facts: &[Fact]| self.examples(facts, 1);
-        let key = if name.chars().all(|c| c.is_alphanumeric() || c == '_') { name.clone() } else { format!("{name:?}") };
+        let key =
+            if name.chars().all(|c| c.is_alphanumeric() || c == '_') { name.clone() } else { format!("{name:?}") };
         let or_text = match self.rules.wanted {
             None => format!(" To keep the column as text, set `read: {{types: {{{key}: text}}}}`."),
             Some(_) => String::new(),
@@ -178,12 +184,15 @@ impl Doubtful<'_> {
             Doubt::Strays(kind) => {
                 let others = [Fact::Word, Fact::Boolean, if kind == Fact::Number { Fact::Date } else { Fact::Number }];
                 let (strays, values) = (evidence.values() - evidence.count(kind), counted(evidence.values(), "value"));
-                let (kinds, examples) = (if kind == Fact::Number { "numbers" } else { "dates" }, self.examples(&others, 5));
+                let (kinds, examples) =
+                    (if kind == Fact::Number { "numbers" } else { "dates" }, self.examples(&others, 5));
                 let advice = match evidence.count(Fact::Dressed) > strays / 2 {
                     true => "Take off units and signs with `derive` and `regexp_replace`, then `cast` it.".into(),
                     false => format!("{} A `cast` step with `invalid: missing` blanks them all.", as_missing()),
                 };
-                format!("{subject} looks like {kinds}, but {strays} of its {values} can't be read so: {examples}. {advice}{or_text}")
+                format!(
+                    "{subject} looks like {kinds}, but {strays} of its {values} can't be read so: {examples}. {advice}{or_text}"
+                )
             }
             Doubt::Misfit(fact) => {
                 let (ty, examples) = (self.rules.wanted.unwrap_or(Type::Text), self.examples(&[fact], 5));
@@ -201,7 +210,10 @@ impl Doubtful<'_> {
             ),
             Doubt::BothMarks => format!(
                 "{subject} has numbers with both decimal marks: {}. Correct the file, or choose one with `read.decimal`.{or_text}",
-                first(&[Fact::NotPoint, if evidence.facts.has(Fact::NotComma) { Fact::NotComma } else { Fact::EitherWithPoint }])
+                first(&[
+                    Fact::NotPoint,
+                    if evidence.facts.has(Fact::NotComma) { Fact::NotComma } else { Fact::EitherWithPoint }
+                ])
             ),
             Doubt::EitherOrder => format!(
                 "{subject} has dates such as {}, and none shows which part is the day. \

@@ -6,7 +6,18 @@ use samefit_core::time::{self, Civil, DAY, HOUR, SECOND};
 pub const ORDERS: [DateOrder; 3] = [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd];
 
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +79,8 @@ pub fn parse(text: &str) -> Option<Moment> {
         }
         _ => return None,
     };
-    let (clock, offset) = if rest.is_empty() { (None, None) } else { clock(rest).map(|(at, zone)| (Some(at), zone))? };
+    let (clock, offset) =
+        if rest.is_empty() { (None, None) } else { clock(rest).map(|(at, zone)| (Some(at), zone))? };
     days.iter().any(Option::is_some).then_some(Moment { days, is_ordered, clock, offset })
 }
 
@@ -93,7 +105,8 @@ fn field(text: &str) -> Option<(Field, &str)> {
         return Some((Field::Digits(text[..digits].parse().ok()?, digits), &text[digits..]));
     }
     let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
-    let spells = |month: &&str| word.len() >= 3 && month.get(..word.len()).is_some_and(|m| m.eq_ignore_ascii_case(word));
+    let spells =
+        |month: &&str| word.len() >= 3 && month.get(..word.len()).is_some_and(|m| m.eq_ignore_ascii_case(word));
     Some((Field::Month(MONTHS.iter().position(spells)? as i64 + 1), rest))
 }
 

@@ -36,7 +36,8 @@ impl Guess {
         } else if wanted.finds_nothing(self.facts) {
             Some(new_null_array(&data_type(wanted.ty), self.array.len()))
         } else {
-            is_alike.then(|| Arc::new(self.array.as_primitive::<Int64Type>().unary::<_, Float64Type>(|n| n as f64)) as _)
+            is_alike
+                .then(|| Arc::new(self.array.as_primitive::<Int64Type>().unary::<_, Float64Type>(|n| n as f64)) as _)
         }
     }
 }
@@ -99,7 +100,8 @@ pub fn decode(cells: Cells, rules: &Rules, reading: Reading) -> Option<ArrayRef>
 }
 
 fn each<T, A: From<Vec<Option<T>>>>(cells: Cells, rules: &Rules, parse: impl Fn(&str) -> Option<T>) -> Option<A> {
-    let value = |cell: &str| if cell.is_empty() || rules.missing(cell).is_some() { Some(None) } else { parse(cell).map(Some) };
+    let value =
+        |cell: &str| if cell.is_empty() || rules.missing(cell).is_some() { Some(None) } else { parse(cell).map(Some) };
     cells.iter().map(|(_, cell)| value(cell.trim_ascii())).collect::<Option<Vec<_>>>().map(A::from)
 }
 
@@ -117,7 +119,8 @@ impl Presence {
     }
 
     fn finish(self, rows: usize) -> Option<NullBuffer> {
-        Some(NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(self.0), 0, rows))).filter(|nulls| nulls.null_count() > 0)
+        Some(NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(self.0), 0, rows)))
+            .filter(|nulls| nulls.null_count() > 0)
     }
 }
 
@@ -207,7 +210,8 @@ fn text(cells: Cells, rules: &Rules, na_is_value: bool) -> ArrayRef {
             presence.remove(at);
             return 0;
         }
-        let window = u128::from_le_bytes(*grid.text.as_bytes()[range.start..].first_chunk().expect("padding after the text"));
+        let window =
+            u128::from_le_bytes(*grid.text.as_bytes()[range.start..].first_chunk().expect("padding after the text"));
         if cell.len() <= INLINE {
             return (window & !(u128::MAX << (8 * cell.len()))) << 32 | cell.len() as u128;
         }

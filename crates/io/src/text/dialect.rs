@@ -43,7 +43,8 @@ pub fn count_lines(bytes: &[u8]) -> u64 {
 
 impl Dialect {
     /// Whole lines, with nothing special inside them.
-    pub const LINES: Self = Self { delimiter: b'\n', quote: None, escape: None, comment: None, counts_quoted_breaks: true };
+    pub const LINES: Self =
+        Self { delimiter: b'\n', quote: None, escape: None, comment: None, counts_quoted_breaks: true };
 
     /// The spans of `bytes`, which start at the start of a row. A quote opens a field only at that field's start.
     pub fn spans(&self, bytes: &[u8]) -> Vec<Span> {

@@ -148,7 +148,8 @@ impl Rules {
         let is_readable = |ty: &&Type| !matches!(ty, Type::Null | Type::Other);
         let declared = read.types.get(name).filter(is_readable);
         let fitted = request.fit.and_then(|fit| fit.types.get(name)).filter(is_readable);
-        let spell = |values: &[samefit_core::Value]| values.iter().map(|value| value.to_string().trim().into()).collect();
+        let spell =
+            |values: &[samefit_core::Value]| values.iter().map(|value| value.to_string().trim().into()).collect();
         let codes = inferred.and_then(|inferred| inferred.codes.as_ref()).filter(|_| fitted.is_some());
         Self {
             name: name.into(),

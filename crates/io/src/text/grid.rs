@@ -57,7 +57,9 @@ impl Grid {
         let (starts, mut rows) = find_cells(&bytes, &spans, dialect);
         let mut comments = spans.iter().filter(|span| span.kind == SpanKind::Comment).peekable();
         if comments.peek().is_some() {
-            rows.retain(|row| comments.next_if(|span| span.range.start == starts[row.first as usize] as usize).is_none());
+            rows.retain(|row| {
+                comments.next_if(|span| span.range.start == starts[row.first as usize] as usize).is_none()
+            });
         }
         for span in spans.iter().filter(|span| span.kind == SpanKind::Escaped) {
             dialect.unescape(&mut bytes[span.range.clone()]);

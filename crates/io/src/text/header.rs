@@ -74,7 +74,8 @@ impl<'a> Sample<'a> {
             let (kinds, after_gap) = (cells.iter().map(kind).collect(), std::mem::take(&mut after_gap));
             lines.push(Line { cells, number: grid.line_of(row), start, end, after_gap, kinds });
         }
-        let holds = |column: usize| lines.iter().any(|line| line.cells.len() == width && !line.cells[column].is_empty());
+        let holds =
+            |column: usize| lines.iter().any(|line| line.cells.len() == width && !line.cells[column].is_empty());
         let used = (0..width).filter(|&column| holds(column)).count();
         Self { lines, width, used, request }
     }
@@ -93,7 +94,8 @@ impl<'a> Sample<'a> {
         let at = match header {
             _ if read.skip.is_some() => 0,
             Some(false) => {
-                let is_title = |line: &Line| line.cells.len() < self.width && (line.cells.len() == 1 || line.is_remark());
+                let is_title =
+                    |line: &Line| line.cells.len() < self.width && (line.cells.len() == 1 || line.is_remark());
                 self.lines.iter().position(|line| !is_title(line)).unwrap_or(0)
             }
             _ => self.proven_header().map_or_else(|| self.below_titles(), Ok)?,
@@ -123,7 +125,8 @@ impl<'a> Sample<'a> {
         let counts_up = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
         self.request.fit.is_some_and(|fit| 2 * known(fit) > line.filled().count())
             || matches!(self.above_figures(at), (1.., 0))
-            || counts_up && ((1900.0..2100.0).contains(&numbers[0]) || numbers[0] == 0.0 && numbers.len() + 1 >= self.used)
+            || counts_up
+                && ((1900.0..2100.0).contains(&numbers[0]) || numbers[0] == 0.0 && numbers.len() + 1 >= self.used)
     }
 
     fn numbers(&self, at: usize) -> Vec<f64> {
@@ -143,7 +146,8 @@ impl<'a> Sample<'a> {
                 candidate = Some(at);
             }
             // A sentence with commas can look like a header, but then a gap divides it from the real one.
-            let next = self.lines[at + 1..].iter().position(|line| self.is_full(line)).map_or(at, |found| at + 1 + found);
+            let next =
+                self.lines[at + 1..].iter().position(|line| self.is_full(line)).map_or(at, |found| at + 1 + found);
             let is_apart = self.lines[at + 1..=next].iter().any(|line| line.after_gap);
             if !is_apart && !line.is_remark() && (fits || !self.ends_in_gap(at)) {
                 break;
@@ -174,7 +178,9 @@ impl<'a> Sample<'a> {
             Ok(at)
         } else {
             let (shown, skip) = (quoted(first.cells[0]), top.number - 1);
-            let advice = format!("Set `read: {{skip: {skip}}}` for a title, or `read: {{skip: 0}}` with `read.delimiter` for a header.");
+            let advice = format!(
+                "Set `read: {{skip: {skip}}}` for a title, or `read: {{skip: 0}}` with `read.delimiter` for a header."
+            );
             Err((first.number, format!("{shown} could be a title or a header. {advice}")))
         }
     }
@@ -189,10 +195,14 @@ impl<'a> Sample<'a> {
         let recurs = |(column, cell): (usize, &&str)| {
             !cell.is_empty() && self.lines[at + 1..].iter().any(|line| line.cells.get(column) == Some(cell))
         };
-        if words == 0 && !rises && (numbers.iter().any(|x| x.fract() != 0.0) || line.cells.iter().enumerate().any(recurs)) {
+        if words == 0
+            && !rises
+            && (numbers.iter().any(|x| x.fract() != 0.0) || line.cells.iter().enumerate().any(recurs))
+        {
             return Ok(false);
         }
-        let advice = "Set `read: {header: true}` if it names the columns; otherwise `read: {header: false}` or `read.names`.";
+        let advice =
+            "Set `read: {header: true}` if it names the columns; otherwise `read: {header: false}` or `read.names`.";
         Err((line.number, format!("the first row has numbers or dates, so it could be a header or data. {advice}")))
     }
 }

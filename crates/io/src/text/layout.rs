@@ -63,7 +63,8 @@ pub fn work_out(mut table: Table, request: &Request) -> Result<Table> {
         return Err(table.flawed(flaw));
     }
     if at > 0 {
-        let (lines, shown) = (counted(at as u64, table.origin.line_word()), quoted(&first.filled().collect::<Vec<_>>().join(", ")));
+        let (lines, shown) =
+            (counted(at as u64, table.origin.line_word()), quoted(&first.filled().collect::<Vec<_>>().join(", ")));
         table.notes.push(format!("Passed over {lines} above the table, starting with {shown}."));
     }
     let (start, line) = if is_header { end_of(&grid, top) } else { (top.start, top.number) };
@@ -206,7 +207,8 @@ impl Head {
 
     /// The delimiter that gives the most rows the same number of fields.
     fn find_delimiter(&self, table: &Table, request: &Request) -> Result<u8> {
-        let split = |delimiter| self.split(&Dialect { delimiter, ..table.dialect.clone() }).map_err(|flaw| table.flawed(flaw));
+        let split =
+            |delimiter| self.split(&Dialect { delimiter, ..table.dialect.clone() }).map_err(|flaw| table.flawed(flaw));
         let mut best = (0, false, b',');
         for delimiter in DELIMITERS.into_iter().filter(|delimiter| self.bytes.contains(delimiter)) {
             let (grid, flaw) = split(delimiter)?;
@@ -224,7 +226,9 @@ impl Head {
                 let mut lines = grid.rows.iter().map(|&row| grid.cell(row, 0)).filter(|line| !line.is_empty());
                 let is_one_column = lines.next().is_some_and(|name| !name.contains(','))
                     && request.read.names.as_ref().is_none_or(|names| names.len() == 1)
-                    && lines.filter(|line| line.contains(',')).all(|line| number::parse(line, Decimal::Comma).is_some());
+                    && lines
+                        .filter(|line| line.contains(','))
+                        .all(|line| number::parse(line, Decimal::Comma).is_some());
                 Ok(if is_one_column { b';' } else { b',' })
             }
             (.., delimiter) => Ok(delimiter),

@@ -39,7 +39,8 @@ pub fn open(inputs: Vec<Input>, request: &Request) -> Result<Box<dyn Source + Se
         comment: read.comment.clone().filter(|comment| !comment.is_empty()),
         ..Dialect::LINES
     };
-    let table = |input| layout::work_out(Table::new(input, Origin::Delimited(b','), encoding, dialect.clone()), request);
+    let table =
+        |input| layout::work_out(Table::new(input, Origin::Delimited(b','), encoding, dialect.clone()), request);
     TextSource::open(inputs.into_iter().map(table).collect::<Result<_>>()?, request)
 }
 

@@ -55,7 +55,8 @@ pub fn parse(text: &str, decimal: Decimal) -> Option<Number> {
         return is_infinite.then(|| Number::Float(signed(f64::INFINITY)));
     }
     let is_separator = |c: char| c == other || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’');
-    let (whole, tail) = body.split_at(body.find(|c: char| !c.is_ascii_digit() && !is_separator(c)).unwrap_or(body.len()));
+    let (whole, tail) =
+        body.split_at(body.find(|c: char| !c.is_ascii_digit() && !is_separator(c)).unwrap_or(body.len()));
     if !tail.is_empty() && !tail.starts_with([mark, 'e', 'E']) {
         return None;
     }
@@ -142,9 +143,15 @@ impl Short {
         let fraction = eight_digits(tail);
         let digits = (eight_digits(keep(head, whole)) * POWERS[places] + fraction) as i64;
         let is_sure = (places > 0) & ((places != 3) | (whole > 3) | (head & 0xff == 0));
-        let shape = Shape::from(places > 0) * HAS_MARK + Shape::from(fraction > 0) * HAS_FRACTION + Shape::from(is_sure) * IS_SURE;
+        let shape = Shape::from(places > 0) * HAS_MARK
+            + Shape::from(fraction > 0) * HAS_FRACTION
+            + Shape::from(is_sure) * IS_SURE;
         // An integer has no negative zero.
-        ((sign == 0) | (digits != 0)).then_some(Self { digits: if sign == 1 { -digits } else { digits }, places, shape })
+        ((sign == 0) | (digits != 0)).then_some(Self {
+            digits: if sign == 1 { -digits } else { digits },
+            places,
+            shape,
+        })
     }
 
     pub fn is_integer(self) -> bool {

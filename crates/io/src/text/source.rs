@@ -152,9 +152,10 @@ fn survey(tables: &[Table], request: &Request, threads: usize, budget: &Budget) 
         let new = |name: &String| Arc::new(Rules::new(name, table.origin, request));
         names.iter().map(|name| known.entry(name.clone()).or_insert_with_key(new).clone()).collect()
     };
-    let chunks = tables.iter().enumerate().flat_map(|(at, table)| {
-        Chunks::new(table).enumerate().map(move |(number, chunk)| Ok((at, number, chunk?)))
-    });
+    let chunks = tables
+        .iter()
+        .enumerate()
+        .flat_map(|(at, table)| Chunks::new(table).enumerate().map(move |(number, chunk)| Ok((at, number, chunk?))));
     let work = |(): &mut (), (at, number, chunk): (usize, usize, Chunk)| {
         let table = &tables[at];
         let block = (table.split)(table, chunk)?;

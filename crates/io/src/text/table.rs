@@ -91,7 +91,10 @@ impl Table {
 
     pub fn row_too_long(&self, line: u64) -> Error {
         let limit = MAX_ROW_BYTES >> 20;
-        self.error(line, format!("this row is longer than the limit of {limit} MB. Does it open a quote and not close it?"))
+        self.error(
+            line,
+            format!("this row is longer than the limit of {limit} MB. Does it open a quote and not close it?"),
+        )
     }
 
     pub fn too_many_columns(&self, line: u64) -> Error {
@@ -175,8 +178,12 @@ impl Table {
                 "The file may be cut off. If rows leave out their last values, set `read: {short_rows: true}`; \
                  `read.comment` and `read.skip_footer` pass over lines that aren't data."
             }
-            () if width == 1 => "If each line is one value, set `read: {delimiter: none}`; if a title is above the table, `read.skip`.",
-            () => "A value that holds the delimiter needs quotes around it. If the header was misread, see `read.skip`, `read.names` and `read.delimiter`.",
+            () if width == 1 => {
+                "If each line is one value, set `read: {delimiter: none}`; if a title is above the table, `read.skip`."
+            }
+            () => {
+                "A value that holds the delimiter needs quotes around it. If the header was misread, see `read.skip`, `read.names` and `read.delimiter`."
+            }
         };
         let (fields, columns) = (super::counted(cells as u64, "field"), super::counted(width as u64, "column"));
         let bounds = [row.first, row.first + row.cells].map(|at| grid.starts[at as usize] as usize);
@@ -197,7 +204,10 @@ impl Table {
                     && earlier.iter().all(|&row| grid.cell(row, column) != label) =>
             {
                 let advice = "Set `read: {skip_footer: 1}` to leave it out, or `read: {skip_footer: 0}` if it is data.";
-                Err(self.error(grid.line_of(last), format!("the last row, '{label}', looks like a row of totals. {advice}")))
+                Err(self.error(
+                    grid.line_of(last),
+                    format!("the last row, '{label}', looks like a row of totals. {advice}"),
+                ))
             }
             _ => Ok(()),
         }

@@ -21,7 +21,11 @@ pub enum Cell<'a> {
     Json(&'a str),
     Date(i64),
     /// Microseconds since 1970, the nanoseconds after those, and whether the time is in UTC or has no zone.
-    Time { micros: i64, nanos: u16, is_utc: bool },
+    Time {
+        micros: i64,
+        nanos: u16,
+        is_utc: bool,
+    },
 }
 
 impl Cell<'_> {
@@ -73,7 +77,8 @@ impl Values {
     pub fn of_batch(batch: &RecordBatch) -> Result<Vec<Self>> {
         let columns = batch.schema_ref().fields().iter().zip(batch.columns());
         let unwritable = |name: &str, error: Error| {
-            Error::data(format!("`{name}` can't be written as text: {error}. Write Parquet or Arrow, or drop it.")).in_column(name)
+            Error::data(format!("`{name}` can't be written as text: {error}. Write Parquet or Arrow, or drop it."))
+                .in_column(name)
         };
         columns.map(|(field, array)| Self::new(array).map_err(|error| unwritable(field.name(), error))).collect()
     }
@@ -86,7 +91,9 @@ impl Values {
             DataType::Boolean => Data::Boolean(array.as_boolean().clone()),
             DataType::Int8 => Data::Flags(array.as_primitive::<Int8Type>().values().clone()),
             DataType::UInt64 => text(|text| Cell::Digits(text))?,
-            ty if ty.is_integer() => Data::Integer(cast(&DataType::Int64)?.as_primitive::<Int64Type>().values().clone()),
+            ty if ty.is_integer() => {
+                Data::Integer(cast(&DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
+            }
             ty if ty.is_floating() => {
                 Data::Float(cast(&DataType::Float64)?.as_primitive::<Float64Type>().values().clone())
             }

@@ -115,7 +115,8 @@ fn numbers(facts: Facts, rules: &Rules, usual: Option<Decimal>) -> (Reading, Opt
         (.., Origin::Delimited(delimiter), None) if delimiter != b';' && !with_comma => Ok(Decimal::Point),
         _ => Err(Doubt::EitherMark),
     };
-    let decimal = choice.unwrap_or(if rules.origin == Origin::Delimited(b';') { Decimal::Comma } else { Decimal::Point });
+    let decimal =
+        choice.unwrap_or(if rules.origin == Origin::Delimited(b';') { Decimal::Comma } else { Decimal::Point });
     let fraction = Fact::fraction(decimal);
     let (ty, misfit) = match rules.wanted {
         Some(Type::Integer) if facts.has(Fact::Long) => (Type::Float, Some(Fact::Long)),
