@@ -1,15 +1,26 @@
 //! Reads and writes the tables that samefit prepares.
 #![allow(dead_code)]
 
+#[cfg_attr(not(feature = "cloud"), path = "cloud/absent.rs")]
+mod cloud;
+#[cfg(feature = "delta")]
+mod delta;
 mod excel;
 mod format;
+mod guard;
 mod input;
+mod ipc;
 mod jsonl;
+mod listing;
+mod location;
 mod memory;
+mod parquet;
 mod sink;
+mod table;
 mod text;
 
 use std::io::Write;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use samefit_core::read::{Inferred, Read};
@@ -20,6 +31,7 @@ use crate::input::Input;
 pub use crate::memory::memory_limit;
 use crate::sink::Draft;
 pub use crate::sink::{Encoded, Encoder, Finished, Sink, Writer};
+pub use crate::table::{Layout, Piece, Table};
 
 /// How to read a table.
 #[derive(Clone, Copy)]
@@ -39,13 +51,26 @@ pub struct Fit<'a> {
 
 /// Opens a file, folder, glob or URL. The extension picks the format, and `-` is standard input as CSV.
 pub fn open(location: &str, request: &Request) -> Result<Box<dyn Source + Send>> {
-    let inputs = vec![Input::open(location)?];
-    match Format::of(location).unwrap_or(Format::Text) {
-        Format::Text => text::open(inputs, request),
+    let listing = listing::list(location)?;
+    let columnar = matches!(listing.format, Format::Parquet | Format::Arrow);
+    if columnar || !listing.notes.is_empty() || listing.members.iter().any(|member| !member.partition.is_empty()) {
+        return Ok(Box::new(Table::listed(listing, request)?));
+    }
+    open_rows(listing.format, listing.members.into_iter().map(|member| member.input).collect(), request)
+}
+
+/// Opens files whose types come from their values.
+fn open_rows(format: Format, inputs: Vec<Input>, request: &Request) -> Result<Box<dyn Source + Send>> {
+    match format {
         Format::JsonLines => jsonl::open(inputs, request),
         Format::Excel => excel::open(inputs, request),
-        Format::Parquet | Format::Arrow => Err(Error::file("This format can't be read yet.")),
+        _ => text::open(inputs, request),
     }
+}
+
+/// A panic on another thread is passed on when that is joined, so its poison adds nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Reads a recipe or a fitted file.

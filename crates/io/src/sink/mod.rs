@@ -1,16 +1,21 @@
 //! Writes a table: parts are encoded on worker threads and written in order to a draft, which then takes its name.
 
 mod draft;
+mod overlap;
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_ipc::writer::{FileWriter, StreamWriter};
+use arrow_schema::{DataType, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
+use flate2::write::GzEncoder;
 use samefit_core::{Error, Result, Settings};
 
-pub use self::draft::{Draft, Finished};
+pub use self::draft::{Draft, Finished, unwritable};
 use crate::format::{self, Format, Packing};
-use crate::{excel, jsonl, text};
+use crate::{excel, jsonl, parquet, text};
 
 /// A format whose rows are encoded on their own, so that parts can be laid end to end.
 pub trait Lines: Send + Sync {
@@ -33,78 +38,182 @@ pub struct Sink {
     pub writer: Writer,
 }
 
-pub struct Encoder(Encoding);
+pub struct Encoder {
+    name: String,
+    /// The schema to write, if the format needs other types than the batches have.
+    storable: Option<SchemaRef>,
+    encoding: Encoding,
+}
 
 enum Encoding {
     Lines(Box<dyn Lines>, Option<Packing>),
-    Document,
+    Parquet(Arc<parquet::Encoder>),
+    /// The writer does the work.
+    None,
 }
 
 pub struct Encoded(Payload);
 
 enum Payload {
     Bytes(Vec<u8>),
+    Parquet(parquet::Piece),
     Batches(Vec<RecordBatch>),
 }
 
 pub struct Writer {
-    draft: Draft,
-    document: Option<Box<dyn Document>>,
+    name: String,
+    target: Target,
+}
+
+enum Target {
+    Lines(Draft),
+    Document(Draft, Box<dyn Document>),
+    Parquet(Box<parquet::Writer>),
+    Arrow(Box<FileWriter<Draft>>),
+    ArrowStream(Box<StreamWriter<Draft>>),
 }
 
 impl Sink {
     /// Checks that `location` can be written and isn't one of the `inputs`. `-` is CSV on standard output.
     pub fn create(location: &str, schema: SchemaRef, inputs: &[&str], _settings: &Settings) -> Result<Self> {
+        let mut draft = Draft::create(location, inputs)?;
+        let (name, extension, packing) = (draft.name().to_owned(), format::extension(location), Packing::of(location));
         let format = if location == "-" { Some(Format::Text) } else { Format::of(location) };
-        let extension = format::extension(location);
-        let lines = |lines| (Encoding::Lines(lines, Packing::of(location)), None);
-        let (encoding, document) = match format {
-            Some(Format::Text) => lines(text::encoder(schema, &extension)?),
-            Some(Format::JsonLines) => lines(jsonl::encoder(schema)?),
-            Some(Format::Excel) if extension == "xlsx" => (Encoding::Document, Some(excel::document(schema)?)),
+        let storable = format.and_then(|format| storable(&schema, format));
+        let schema = storable.clone().unwrap_or(schema);
+        let (encoding, target) = match (format, packing) {
+            (Some(format @ (Format::Text | Format::JsonLines)), _) => {
+                let lines =
+                    if format == Format::Text { text::encoder(schema, &extension)? } else { jsonl::encoder(schema)? };
+                pack(lines.header(), packing)
+                    .and_then(|header| draft.write_all(&header))
+                    .map_err(|error| draft.failed(error))?;
+                (Encoding::Lines(lines, packing), Target::Lines(draft))
+            }
+            (Some(Format::Excel), None) if extension == "xlsx" => {
+                (Encoding::None, Target::Document(draft, excel::document(schema)?))
+            }
+            (Some(Format::Parquet), None) => {
+                let writer = parquet::Writer::new(schema, draft).map_err(|error| failed(&name, &error))?;
+                (Encoding::Parquet(writer.encoder()), Target::Parquet(writer.into()))
+            }
+            (Some(Format::Arrow), None) => {
+                let target = match extension.as_str() {
+                    "arrows" => StreamWriter::try_new(draft, &schema).map(|writer| Target::ArrowStream(writer.into())),
+                    _ => FileWriter::try_new(draft, &schema).map(|writer| Target::Arrow(writer.into())),
+                };
+                (Encoding::None, target.map_err(|error| failed(&name, &error))?)
+            }
             _ => {
                 return Err(Error::file(format!(
-                    "Can't tell what to write to {location}. End its name in .parquet, .csv, .tsv, .jsonl, .arrow or .xlsx."
+                    "Can't tell what to write to {location}. End its name in .parquet, .arrow, .xlsx, .csv, .tsv or \
+                     .jsonl; the last three may add .gz or .zst."
                 )));
             }
         };
-        let mut writer = Writer { draft: Draft::create(location, inputs)?, document };
-        if let Encoding::Lines(lines, _) = &encoding {
-            writer.write(Encoded(Payload::Bytes(lines.header())))?;
-        }
-        Ok(Self { encoder: Encoder(encoding), writer })
+        Ok(Self { encoder: Encoder { name: name.clone(), storable, encoding }, writer: Writer { name, target } })
     }
 }
 
+/// Parquet has no seconds or 64-bit dates that other readers would know, and an Arrow file has room for just one
+/// dictionary in a column.
+fn storable(schema: &Schema, format: Format) -> Option<SchemaRef> {
+    fn stored(field: &FieldRef, format: Format) -> FieldRef {
+        let data_type = match (field.data_type(), format) {
+            (DataType::Timestamp(TimeUnit::Second, zone), Format::Parquet) => {
+                DataType::Timestamp(TimeUnit::Millisecond, zone.clone())
+            }
+            (DataType::Time32(TimeUnit::Second), Format::Parquet) => DataType::Time32(TimeUnit::Millisecond),
+            (DataType::Date64, Format::Parquet) => DataType::Date32,
+            (DataType::Dictionary(_, values), Format::Arrow) => (**values).clone(),
+            (DataType::List(item), _) => DataType::List(stored(item, format)),
+            (DataType::LargeList(item), _) => DataType::LargeList(stored(item, format)),
+            (DataType::Struct(fields), _) => {
+                DataType::Struct(fields.iter().map(|field| stored(field, format)).collect())
+            }
+            _ => return field.clone(),
+        };
+        field.as_ref().clone().with_data_type(data_type).into()
+    }
+
+    let fields: Fields = schema.fields().iter().map(|field| stored(field, format)).collect();
+    (fields != *schema.fields()).then(|| Schema::new_with_metadata(fields, schema.metadata().clone()).into())
+}
+
+/// Compresses a part by itself. Both formats read such parts, laid end to end, as one file.
+fn pack(bytes: Vec<u8>, packing: Option<Packing>) -> io::Result<Vec<u8>> {
+    match packing {
+        None => Ok(bytes),
+        Some(Packing::Zstd) => zstd::bulk::compress(&bytes, 0),
+        Some(Packing::Gzip) => {
+            let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::new(3));
+            encoder.write_all(&bytes).and_then(|()| encoder.finish())
+        }
+    }
+}
+
+/// Gives the first cause, such as a full disk, without the libraries' wrapping.
+fn failed(name: &str, error: &dyn std::error::Error) -> Error {
+    error.source().map_or_else(|| unwritable(name, error), |cause| failed(name, cause))
+}
+
 impl Encoder {
-    pub fn encode(&self, batches: Vec<RecordBatch>) -> Result<Encoded> {
-        Ok(Encoded(match &self.0 {
-            Encoding::Lines(lines, _) => {
+    pub fn encode(&self, mut batches: Vec<RecordBatch>) -> Result<Encoded> {
+        if let Some(schema) = &self.storable {
+            let options = CastOptions { safe: false, ..CastOptions::default() };
+            for batch in &mut batches {
+                let columns = batch.columns().iter().zip(schema.fields());
+                let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &options));
+                *batch = RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?;
+            }
+        }
+        Ok(Encoded(match &self.encoding {
+            Encoding::Lines(lines, packing) => {
                 let mut bytes = Vec::new();
                 batches.iter().try_for_each(|batch| lines.encode(batch, &mut bytes))?;
-                Payload::Bytes(bytes)
+                Payload::Bytes(pack(bytes, *packing).map_err(|error| failed(&self.name, &error))?)
             }
-            Encoding::Document => Payload::Batches(batches),
+            Encoding::Parquet(encoder) => {
+                Payload::Parquet(encoder.encode(batches).map_err(|error| failed(&self.name, &error))?)
+            }
+            Encoding::None => Payload::Batches(batches),
         }))
     }
 }
 
 impl Writer {
     pub fn write(&mut self, encoded: Encoded) -> Result<()> {
-        match (encoded.0, &mut self.document) {
-            (Payload::Batches(batches), Some(document)) => {
-                batches.iter().try_for_each(|batch| document.add(batch, &mut self.draft))
+        let name = &self.name;
+        match (encoded.0, &mut self.target) {
+            (Payload::Bytes(bytes), Target::Lines(draft)) => {
+                draft.write_all(&bytes).map_err(|error| failed(name, &error))
             }
-            (Payload::Bytes(bytes), _) => self.draft.write_all(&bytes).map_err(|error| self.draft.failed(error)),
+            (Payload::Parquet(piece), Target::Parquet(writer)) => {
+                writer.write(piece).map_err(|error| failed(name, &error))
+            }
+            (Payload::Batches(batches), Target::Document(draft, document)) => {
+                batches.iter().try_for_each(|batch| document.add(batch, draft))
+            }
+            (Payload::Batches(batches), Target::Arrow(writer)) => {
+                batches.iter().try_for_each(|batch| writer.write(batch)).map_err(|error| failed(name, &error))
+            }
+            (Payload::Batches(batches), Target::ArrowStream(writer)) => {
+                batches.iter().try_for_each(|batch| writer.write(batch)).map_err(|error| failed(name, &error))
+            }
             _ => unreachable!("an encoder and a writer of one sink"),
         }
     }
 
     /// Completes the file, which doesn't have its name until [`Finished::commit`].
-    pub fn finish(mut self) -> Result<Finished> {
-        if let Some(document) = self.document {
-            document.finish(&mut self.draft)?;
-        }
-        self.draft.finish()
+    pub fn finish(self) -> Result<Finished> {
+        let name = &self.name;
+        let draft = match self.target {
+            Target::Lines(draft) => draft,
+            Target::Document(mut draft, document) => document.finish(&mut draft).map(|()| draft)?,
+            Target::Parquet(writer) => writer.finish().map_err(|error| failed(name, &error))?,
+            Target::Arrow(writer) => writer.into_inner().map_err(|error| failed(name, &error))?,
+            Target::ArrowStream(writer) => writer.into_inner().map_err(|error| failed(name, &error))?,
+        };
+        draft.finish()
     }
 }
