@@ -4,7 +4,7 @@ use num_bigint::{BigInt, BigUint, Sign};
 use serde::{Deserialize, Serialize};
 
 /// The exponent of the smallest positive float.
-const MIN_EXPONENT: i32 = -1074;
+pub const MIN_EXPONENT: i32 = -1074;
 
 /// A finite float as `integer * 2^exponent`.
 #[inline]
@@ -31,7 +31,7 @@ impl ExactSum {
             return;
         }
         let shift = exponent & 63;
-        let upper = integer >> (64 - shift);
+        let upper = integer >> 1 >> (63 - shift);
         let digits = self.places(exponent >> 6, 3);
         digits[0] += i128::from((integer as u64) << shift);
         digits[1] += i128::from(upper as u64);
