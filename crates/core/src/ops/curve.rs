@@ -1,7 +1,7 @@
 //! Functions from one float to another. NaN is missing, and so is the result for a value outside the domain.
 
 use super::{Real, map};
-use crate::math;
+use crate::math::{self, Logarithm};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Curve {
@@ -71,7 +71,16 @@ fn finite(x: f64) -> f64 {
 
 impl Curve {
     pub fn apply(&self, values: &[f64], out: &mut Vec<f64>) {
-        with_function!(self, |f| map(values, out, f));
+        let of_each = match self {
+            Self::Ln => math::Ln::of_each,
+            Self::Log10 => math::Log10::of_each,
+            Self::Log2 => math::Log2::of_each,
+            Self::Log1p => math::Ln1p::of_each,
+            Self::SignedLog => math::SignedLn1p::of_each,
+            _ => return with_function!(self, |f| map(values, out, f)),
+        };
+        out.resize(values.len(), 0.0);
+        of_each(values, out);
     }
 
     #[inline(always)]

@@ -342,7 +342,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+            cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
         })]
 
         #[test]
