@@ -43,7 +43,7 @@ pub fn exp_m1(x: f64) -> f64 {
     let excess = (r * (half_square * ((p - t) / (6.0 - r * t)) - lost) - lost) - half_square;
 
     // Before scaling, the 1 to subtract is `unit`. Where it goes in the sum, to cancel least, depends on its size.
-    let is_extreme = (k < -1.0) | (k > 56.0);
+    let is_extreme = !(-1.0..=56.0).contains(&k);
     let unit = select(is_extreme, 0.0, power_of_two(-k));
     let sum = select((k >= 20.0) & !is_extreme, (r - (excess + unit)) + 1.0, (1.0 - unit) - (excess - r));
     let sum = select((k == 1.0) & (r < -0.25), (r + 0.5) - excess, sum);

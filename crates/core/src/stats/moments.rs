@@ -152,7 +152,8 @@ impl Moments {
 /// The least and greatest values, ignoring NaN; `(∞, -∞)` if there are none.
 fn range(values: &[f64]) -> (f64, f64) {
     const LANES: usize = 16;
-    vectorised(
+    // Folding the lanes inside the kernel would stop the compiler from vectorising it.
+    let (mins, maxes) = vectorised(
         #[inline(always)]
         || {
             let (mut mins, mut maxes) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
@@ -162,16 +163,15 @@ fn range(values: &[f64]) -> (f64, f64) {
             for chunks in [chunks, &[last]] {
                 for chunk in chunks {
                     for lane in 0..LANES {
-                        // Without some arithmetic here, the compiler chooses between addresses and can't vectorise.
-                        let value = chunk[lane] + 0.0;
-                        mins[lane] = lesser(value, mins[lane]);
-                        maxes[lane] = greater(value, maxes[lane]);
+                        mins[lane] = lesser(chunk[lane], mins[lane]);
+                        maxes[lane] = greater(chunk[lane], maxes[lane]);
                     }
                 }
             }
-            (mins.into_iter().fold(f64::INFINITY, f64::min), maxes.into_iter().fold(f64::NEG_INFINITY, f64::max))
+            (mins, maxes)
         },
-    )
+    );
+    (mins.into_iter().fold(f64::INFINITY, f64::min), maxes.into_iter().fold(f64::NEG_INFINITY, f64::max))
 }
 
 /// One instruction, where `f64::min` takes three to allow for a NaN `bound`.
