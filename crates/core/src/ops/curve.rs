@@ -17,6 +17,14 @@ pub enum Curve {
     Log1p,
     /// `sign(x) * log1p(abs(x))`
     SignedLog,
+    Exp,
+    Expm1,
+    /// `sign(x) * expm1(abs(x))`
+    SignedExp,
+    /// This base to the power of `x`.
+    Raise(Real),
+    /// The whole number that `x` is, but for rounding.
+    Whole,
     /// `(x - centre) / spread`
     Scale {
         centre: Real,
@@ -50,6 +58,11 @@ macro_rules! with_function {
             Curve::Log2 => each!(|x| finite(math::log2(x))),
             Curve::Log1p => each!(|x| finite(math::ln_1p(x))),
             Curve::SignedLog => each!(|x| finite(math::ln_1p(x.abs()).copysign(x))),
+            Curve::Exp => each!(|x| finite(math::exp(x))),
+            Curve::Expm1 => each!(|x| finite(math::exp_m1(x))),
+            Curve::SignedExp => each!(|x| finite(math::exp_m1(x.abs()).copysign(x))),
+            Curve::Raise(Real(base)) => each!(|x| finite(math::pow(base, x))),
+            Curve::Whole => each!(|x| if (x - x.round()).abs() < 1e-3 { x.round() } else { f64::NAN }),
             Curve::Scale { centre: Real(centre), spread: Real(spread) } if centre.abs() < HUGE => {
                 each!(|x| finite((x - centre) / spread))
             }

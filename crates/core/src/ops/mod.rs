@@ -33,6 +33,8 @@ pub enum Op {
     Lookup(Levels),
     /// The value at a position.
     Pick(Levels),
+    /// The position of the flag that is 1, or their number if none is. Missing unless all the others are 0.
+    Hot,
     /// The bucket of a level of this type, as a float.
     Hash {
         buckets: u32,
@@ -47,6 +49,12 @@ pub enum Op {
     Untrue,
     /// Whether the first argument has a value and the second, a float, has none.
     Lost,
+}
+
+impl From<Curve> for Op {
+    fn from(curve: Curve) -> Self {
+        Self::Curve(curve)
+    }
 }
 
 impl Op {
@@ -83,6 +91,7 @@ impl Op {
                     out.push(value.unwrap_or(&Value::Null));
                 }
             }
+            Self::Hot => hot(args, out.floats_mut()),
             &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
             &Self::MoreThan(most) => {
                 let mut counts = vec![0u32; args[0].len()];
@@ -109,6 +118,18 @@ impl Op {
 #[inline(always)]
 pub fn is_lost(before: f64, after: f64) -> bool {
     !before.is_nan() & after.is_nan()
+}
+
+fn hot(flags: &[&Column], out: &mut Vec<f64>) {
+    let none = flags.len() as f64;
+    out.clear();
+    out.resize(flags[0].len(), none);
+    for (position, flag) in flags.iter().enumerate() {
+        for (found, &x) in out.iter_mut().zip(flag.floats()) {
+            let set = if x == 1.0 && *found == none { position as f64 } else { NULL };
+            *found = if x == 0.0 { *found } else { set };
+        }
+    }
 }
 
 /// Hashes a level's text, so that 1 and 1.0 share a bucket.

@@ -10,6 +10,7 @@ mod expression;
 mod learn;
 mod table;
 mod target;
+mod trail;
 mod values;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ use indexmap::IndexMap;
 pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, unfilled};
 use serde::{Deserialize, Serialize};
 pub use table::{Field, Form, Table};
+pub use trail::{Link, Trail, Undo};
 
 use crate::error::{Error, Result, did_you_mean};
 use crate::graph::{Graph, NodeId};

@@ -1,10 +1,11 @@
 //! The table as a step sees it: named columns whose values are nodes of the graph.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use super::expression::Computed;
 use super::target::Label;
-use super::{Check, Inputs, Knowledge};
+use super::{Check, Inputs, Knowledge, Link, Trail, Undo};
 use crate::error::{Error, Result, did_you_mean};
 use crate::graph::{Graph, NodeId};
 use crate::ops::Op;
@@ -23,6 +24,7 @@ pub struct Field {
     pub formula: String,
     /// The steps that shaped it, each with the name that it had there.
     pub lineage: Vec<(usize, String)>,
+    pub trail: Trail,
     pub(crate) place: (usize, usize),
 }
 
@@ -102,7 +104,8 @@ impl<'a> Table<'a> {
         let field = |(place, (name, &ty)): (usize, (&String, &Type))| {
             let (node, formula) = (graph.add(Op::Input(name.clone()), &[], ty), identifier(name));
             let (form, lineage, place) = (Form::Plain, Vec::new(), (place, 0));
-            (name.clone(), Field { name: name.clone(), node, ty, form, formula, lineage, place })
+            let trail = Trail::Start(name.clone());
+            (name.clone(), Field { name: name.clone(), node, ty, form, formula, lineage, trail, place })
         };
         Self {
             fields: inputs.types.iter().enumerate().map(field).collect(),
@@ -194,7 +197,13 @@ impl<'a> Table<'a> {
         let ty = if form == Form::Plain { self.graph[node].ty } else { Type::Integer };
         let mut lineage = source.lineage.clone();
         lineage.extend(self.step.map(|step| (step, source.name.clone())));
-        Field { name: source.name.clone(), node, ty, form, formula, lineage, place: source.place }
+        let trail = self.trail_from(source);
+        Field { name: source.name.clone(), node, ty, form, formula, lineage, trail, place: source.place }
+    }
+
+    fn trail_from(&self, source: &Field) -> Trail {
+        let before = source.trail.clone();
+        Trail::Step(Arc::new(Link { step: self.step, undo: Undo::Impossible, loss: None, ty: source.ty, before }))
     }
 
     /// Puts `made` in its source's place or, given a suffix, last.
@@ -230,7 +239,8 @@ impl<'a> Table<'a> {
         lineage.extend(self.step.map(|step| (step, name.into())));
         let place = self.fields.get(name).map(|field| field.place);
         let (ty, form) = (self.graph[node].ty, Form::Plain);
-        let made = Field { name: name.into(), node, ty, form, formula, lineage, place: place.unwrap_or_default() };
+        let trail = self.fields.get(name).map_or_else(|| Trail::Start(name.into()), |field| self.trail_from(field));
+        let made = Field { name: name.into(), node, ty, form, formula, lineage, trail, place: place.unwrap_or_default() };
         if place.is_some() { self.put(made, None) } else { self.add(name.into(), made) }
     }
 

@@ -1,6 +1,6 @@
 //! The conversions and operations that steps build their columns from.
 
-use super::{Effect, Field, Form, Problem, Table, When};
+use super::{Effect, Field, Form, Problem, Table, Trail, When};
 use crate::error::Result;
 use crate::graph::NodeId;
 use crate::levels::Levels;
@@ -93,6 +93,7 @@ impl Table<'_> {
         let missing = self.missing(value);
         let flag = self.graph.to_float(missing);
         let made = self.made(field, flag, Form::Flag, format!("isnull({})", field.argument()));
-        self.add(format!("{}_missing", field.name), Field { lineage: field.lineage.clone(), ..made })
+        let name = format!("{}_missing", field.name);
+        self.add(name.clone(), Field { lineage: field.lineage.clone(), trail: Trail::Start(name), ..made })
     }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Step;
 use crate::error::{Error, Result, each};
-use crate::plan::{Form, Table};
+use crate::plan::{Form, Table, Undo};
 use crate::types::Type;
 
 /// Changes types, as `{column: type}`, by Spark SQL's rules. A value that can't be cast is invalid.
@@ -27,7 +27,13 @@ impl Step for Cast {
             };
             let field = table.field(name)?;
             let node = table.cast(&field, ty).map_err(|error| error.about(name))?;
-            table.replace(table.made(&field, node, Form::Plain, format!("cast({} as {spelling})", field.argument())));
+            let made = table.made(&field, node, Form::Plain, format!("cast({} as {spelling})", field.argument()));
+            table.replace(match (field.ty, ty) {
+                (Type::Float, Type::Integer) => made.blurred("fractions don't come back"),
+                (Type::Timestamp | Type::Instant, Type::Date) => made.blurred("times of day don't come back"),
+                (Type::Float | Type::Integer, Type::Boolean) => made,
+                _ => made.undone(Undo::Needless),
+            });
             Ok(())
         });
         cast.map(drop)

@@ -232,7 +232,7 @@ impl Step for Impute {
             }
             parts.push(learned.map_or("?".into(), |learned| learned.fill.literal()));
             let made = table.made(field, y, form, format!("coalesce({})", parts.join(", ")));
-            table.put(made, self.suffix.as_deref())?;
+            table.put(made.blurred("filled values stay filled"), self.suffix.as_deref())?;
             if self.indicator {
                 table.add_missing_flag(field, job.x)?;
             }

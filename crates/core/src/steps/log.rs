@@ -48,6 +48,14 @@ impl Step for Log {
             Kind::Log1p => ("are -1 or less, or infinite, and have no log1p", "`kind: signed` takes negative values."),
             _ => ("are 0 or less, or infinite, and have no log", "`kind: log1p` takes zeros, and `kind: signed` negative values too."),
         };
+        let (inverse, inverse_formula) = match (kind, base) {
+            (_, Some(base)) => (Curve::Raise(Real(base)), format!("pow({base}, {{}})")),
+            (Kind::Ln, _) => (Curve::Exp, "exp({})".into()),
+            (Kind::Log10, _) => (Curve::Raise(Real(10.0)), "pow(10, {})".into()),
+            (Kind::Log2, _) => (Curve::Raise(Real(2.0)), "pow(2, {})".into()),
+            (Kind::Log1p, _) => (Curve::Expm1, "expm1({})".into()),
+            (Kind::Signed, _) => (Curve::SignedExp, "sign({}) * expm1(abs({}))".into()),
+        };
         for field in table.choose(&self.columns, Suits::NUMBERS)? {
             let (x, argument) = (table.graph.to_float(field.node), field.argument());
             let (curve, mut formula) = match kind {
@@ -63,7 +71,8 @@ impl Step for Log {
                 formula = format!("log({base}, {argument})");
             }
             table.guard(&field.name, When::Always, x, y, what, advice)?;
-            table.put(table.made(&field, y, Form::Plain, formula), self.suffix.as_deref())?;
+            let made = table.made(&field, y, Form::Plain, formula).undone_by([inverse.clone()], &inverse_formula);
+            table.put(made, self.suffix.as_deref())?;
         }
         Ok(())
     }

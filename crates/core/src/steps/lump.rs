@@ -54,7 +54,8 @@ impl Step for Lump {
                 y = table.graph.call(Function::If, &[is_rare, other, name], Type::Text);
                 table.count(&field.name, Effect::Lumped, is_rare, y);
             }
-            table.put(table.made(field, y, Form::Plain, format!("lump({})", field.argument())), self.suffix.as_deref())?;
+            let made = table.made(field, y, Form::Plain, format!("lump({})", field.argument()));
+            table.put(made.blurred("rare levels stay `other`"), self.suffix.as_deref())?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Real};
-use crate::plan::{Ask, Effect, Field, Form, Halt, Suits, Table, When};
+use crate::plan::{Ask, Effect, Field, Form, Halt, Suits, Table, Undo, When};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
 
@@ -115,11 +115,16 @@ impl OneHot {
             _ => Some(OnUnseen::Count),
         };
         action.map_or(Ok(()), |action| action.apply(table, &field.name, When::Transform, unseen, x, code))?;
-        let flag = |(position, level, formula): (usize, String, String)| {
+        let other = if table.graph[x].ty == Type::Text { Value::Text("other".into()) } else { Value::Null };
+        let meanings = flags.iter().chain(&dropped).map(|(position, ..)| levels.get(*position).unwrap_or(&other).clone());
+        let meanings = Levels::new(meanings.chain(dropped.is_none().then_some(Value::Null)).collect());
+        let flag = |(at, (position, level, formula)): (usize, (usize, String, String))| {
             let node = table.curve(Curve::Flag(position as u32), code);
-            Field { name: format!("{prefix}{level}"), ..table.made(field, node, Form::Flag, formula) }
+            let made = table.made(field, node, Form::Flag, formula).undone(Undo::Flag(meanings.clone(), at));
+            let made = if learned.other { made.blurred("lumped levels don't come back") } else { made };
+            Field { name: format!("{prefix}{level}"), ..made }
         };
-        Ok(flags.into_iter().map(flag).collect())
+        Ok(flags.into_iter().enumerate().map(flag).collect())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, each};
 use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
-use crate::plan::{Ask, Form, Halt, Suits, Table, When};
+use crate::plan::{Ask, Form, Halt, Suits, Table, Undo, When};
 use crate::recipe::{Columns, options};
 use crate::types::{Type, Value};
 
@@ -133,12 +133,14 @@ impl Step for Ordinal {
             table.learn(&field.name, |ask| self.learn(ask, x, ty))
         })?;
         for ((field, x), learned) in fields.iter().zip(keys).zip(learned) {
-            let code = match learned {
+            let code = match &learned {
                 Some(learned) => self.codes(table, &field.name, x, &learned.levels)?,
                 None => table.pending(&[x], Type::Float),
             };
             let made = table.made(field, code, Form::Code, format!("ordinal({})", field.argument()));
-            table.put(made, self.suffix.as_deref())?;
+            let levels = learned.map_or_else(|| Levels::new(Vec::new()), |learned| learned.levels.clone());
+            let unseen = if let Unseen::Code(code) = self.unseen.unwrap_or(Unseen::Code(-1)) { Some(code) } else { None };
+            table.put(made.undone(Undo::Codes(levels, unseen)), self.suffix.as_deref())?;
         }
         Ok(())
     }

@@ -88,18 +88,24 @@ impl Step for Scale {
         let learned = each(fields.iter().zip(&numbers), |(field, &x)| table.learn(&field.name, |ask| self.learn(ask, x)))?;
         for ((field, x), learned) in fields.iter().zip(numbers).zip(learned) {
             let (mut y, mut formula) = (table.pending(&[x], Type::Float), format!("scale({})", field.argument()));
+            let (mut inverse, mut inverse_formula) = (Vec::new(), "unscale({})".to_string());
             if let Some(&Learned { centre, spread }) = learned.as_deref() {
                 y = table.curve(Curve::Scale { centre: Real(centre), spread: Real(spread) }, x);
                 let sign = if centre < 0.0 { '+' } else { '-' };
                 let shifted = format!("({} {sign} {})", field.operand(), Value::Float(centre.abs()));
                 formula = format!("{} / {}", if centre == 0.0 { field.operand() } else { shifted }, Value::Float(spread));
+                inverse.push(Curve::Stretch { factor: Real(spread), offset: Real(centre) });
+                inverse_formula = format!("{{}} * {} + {}", Value::Float(spread), Value::Float(centre)).replace("+ -", "- ");
                 if let Some([low, high]) = self.range.filter(|&range| range != [0.0, 1.0]) {
                     y = table.curve(Curve::Stretch { factor: Real(high - low), offset: Real(low) }, y);
                     formula = format!("{formula} * {} + {}", Value::Float(high - low), Value::Float(low));
+                    inverse.insert(0, Curve::Scale { centre: Real(low), spread: Real(high - low) });
+                    let unit = format!("({{}} - {}) / {}", Value::Float(low), Value::Float(high - low)).replace("- -", "+ ");
+                    inverse_formula = inverse_formula.replace("{}", &unit);
                 }
                 table.guard(&field.name, When::Transform, x, y, "are too large for a float once scaled", "")?;
             }
-            table.put(table.made(field, y, Form::Plain, formula), self.suffix.as_deref())?;
+            table.put(table.made(field, y, Form::Plain, formula).undone_by(inverse, inverse_formula), self.suffix.as_deref())?;
         }
         Ok(())
     }
