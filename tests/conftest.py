@@ -1,0 +1,19 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def samefit(tmp_path):
+    """Runs the installed command in an empty folder."""
+
+    def run(*args, stdin=None, code=0):
+        command = [Path(sys.executable).with_name("samefit"), *map(str, args)]
+        done = subprocess.run(command, cwd=tmp_path, input=stdin, capture_output=True, text=True, check=False)
+        assert done.returncode == code, done.stderr
+        assert "panicked" not in done.stderr
+        return done
+
+    return run
