@@ -105,11 +105,11 @@ def test_threads_share_a_fitted_recipe():
 
 
 def test_ctrl_c_stops_a_fit():
-    # Uninterrupted, it would run for hours. The timer's thread also shows that the GIL is released.
+    # Uninterrupted, it would run for many minutes. The timer's thread also shows that the GIL is released.
     script = """
 import _thread, threading
 import numpy as np, pyarrow as pa, samefit as sf
-data = pa.concat_tables([pa.table({"x": np.arange(1e7)})] * 100_000)
+data = pa.concat_tables([pa.table({"x": np.ones(10_000_000)})] * 20_000)
 threading.Timer(2, _thread.interrupt_main).start()
 try:
     sf.Recipe(sf.scale()).fit(data)

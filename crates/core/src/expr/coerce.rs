@@ -80,6 +80,7 @@ impl Builder<'_> {
             _ if term.interval.is_some() => return Err(self.reject(term, &format!("can't make {to}"), "")),
             _ if from == to && to != Type::Other => return Ok(term),
             (Null, _) if to != Type::Other => return Ok(self.null(to)),
+            (Integer, Float) if let Some(column) = self.input_as_float(term) => return Ok(column),
             (Text, Timestamp) => return Ok(self.read_time(term, None, Reading::Clock, lenient)),
             (Text, Instant) => return Ok(self.read_time(term, None, Reading::Instant(self.recipe_zone()), lenient)),
             (Instant, Timestamp) | (Timestamp, Instant) => {

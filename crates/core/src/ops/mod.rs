@@ -62,6 +62,31 @@ impl Op {
         matches!(self, Self::Pending | Self::PendingFill)
     }
 
+    /// Whether [`Op::count`] takes this test of a first argument of this type.
+    pub fn can_count(&self, ty: Type) -> bool {
+        ty == Type::Float && matches!(self, Self::Missing | Self::Infinite | Self::Lost)
+    }
+
+    /// How many rows a test of floats is true for. Mostly that is all that a check needs to know.
+    #[inline(always)]
+    pub fn count(&self, first: &[f64], last: &[f64]) -> usize {
+        #[inline(always)]
+        fn count(first: &[f64], last: &[f64], test: impl Fn(f64, f64) -> bool) -> usize {
+            if let (&[a], &[b]) = (first, last) {
+                return test(a, b).into();
+            }
+            vectorised(
+                #[inline(always)]
+                || first.iter().zip(last).map(|(&a, &b)| usize::from(test(a, b))).sum(),
+            )
+        }
+        match self {
+            Self::Missing => count(first, last, |x, _| x.is_nan()),
+            Self::Infinite => count(first, last, |x, _| x.is_infinite()),
+            _ => count(first, last, is_lost),
+        }
+    }
+
     /// Overwrites `out` with one value for each row of `args`.
     pub fn apply(&self, args: &[&Column], out: &mut Column) {
         match self {
@@ -116,7 +141,7 @@ impl Op {
 }
 
 #[inline(always)]
-pub fn is_lost(before: f64, after: f64) -> bool {
+fn is_lost(before: f64, after: f64) -> bool {
     !before.is_nan() & after.is_nan()
 }
 

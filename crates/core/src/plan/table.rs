@@ -240,7 +240,8 @@ impl<'a> Table<'a> {
         let place = self.fields.get(name).map(|field| field.place);
         let (ty, form) = (self.graph[node].ty, Form::Plain);
         let trail = self.fields.get(name).map_or_else(|| Trail::Start(name.into()), |field| self.trail_from(field));
-        let made = Field { name: name.into(), node, ty, form, formula, lineage, trail, place: place.unwrap_or_default() };
+        let made =
+            Field { name: name.into(), node, ty, form, formula, lineage, trail, place: place.unwrap_or_default() };
         if place.is_some() { self.put(made, None) } else { self.add(name.into(), made) }
     }
 

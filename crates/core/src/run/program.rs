@@ -3,7 +3,7 @@
 use super::tally::Tally;
 use crate::column::{Column, Truth};
 use crate::error::Result;
-use crate::ops::Op;
+use crate::ops::{Curve, Op};
 use crate::plan::{Check, Effect};
 use crate::recipe::read::Read;
 use crate::simd::vectorised;
@@ -47,10 +47,32 @@ impl Input {
 
 /// Numbers are registers, except as named.
 pub(super) enum Instruction {
-    Load { input: usize, out: usize },
-    Apply { op: Op, args: Vec<usize>, out: usize },
-    Check { check: usize, rows: usize, example: usize, ty: Type },
-    Emit { want: usize, args: Vec<usize> },
+    Load {
+        input: usize,
+        out: usize,
+    },
+    Apply {
+        op: Op,
+        args: Vec<usize>,
+        out: usize,
+    },
+    /// An `Apply` with less overhead, as most of a row's work is these.
+    Curve {
+        curve: Curve,
+        arg: usize,
+        out: usize,
+    },
+    /// The rows are those where `test` is true of its first and last argument or, with no test, the argument is.
+    Check {
+        check: usize,
+        test: Option<Op>,
+        args: [usize; 2],
+        example: (usize, Type),
+    },
+    Emit {
+        want: usize,
+        args: Vec<usize>,
+    },
 }
 
 /// What one thread runs a program with.
@@ -107,10 +129,21 @@ impl Program {
                     with_columns(registers, args, |args| op.apply(args, &mut result));
                     registers[out] = result;
                 }
-                Instruction::Check { check, rows, example, ty } => {
-                    let hits = count_true(registers[rows].booleans());
+                Instruction::Curve { ref curve, arg, out } => {
+                    let [values, out] =
+                        registers.get_disjoint_mut([arg, out]).expect("a result has a register of its own");
+                    match (&values.floats()[..], &mut out.floats_mut()[..]) {
+                        (&[x], [y]) => *y = curve.at(x),
+                        (values, _) => curve.apply(values, out.floats_mut()),
+                    }
+                }
+                Instruction::Check { check, ref test, args, example } => {
+                    let hits = match test {
+                        Some(test) => test.count(registers[args[0]].floats(), registers[args[1]].floats()),
+                        None => count_true(registers[args[0]].booleans()),
+                    };
                     if hits > 0 {
-                        self.record(machine, check, hits, rows, (example, ty));
+                        self.record(machine, check, hits, (test, args), example);
                     }
                 }
                 Instruction::Emit { want, ref args } => match &machine.survivors {
@@ -144,8 +177,22 @@ impl Program {
     }
 
     /// Counts the rows that a check applies to and that are still there, and removes them if it does that.
-    fn record(&self, machine: &mut Machine, at: usize, all_hits: usize, rows: usize, (example, ty): (usize, Type)) {
-        let (check, hit) = (&self.checks[at], machine.registers[rows].booleans());
+    fn record(
+        &self,
+        machine: &mut Machine,
+        at: usize,
+        all_hits: usize,
+        (test, args): (&Option<Op>, [usize; 2]),
+        (example, ty): (usize, Type),
+    ) {
+        let check = &self.checks[at];
+        if machine.survivors.is_none() && check.problem.is_none() && !check.effect.removes_rows() {
+            machine.tally.counts[at].rows += all_hits as u64;
+            return;
+        }
+        let (args, mut tested) = (args.map(|arg| &machine.registers[arg]), Column::Booleans(Vec::new()));
+        test.iter().for_each(|test| test.apply(&args, &mut tested));
+        let hit = if test.is_some() { tested.booleans() } else { args[0].booleans() };
         let is_hit = |row: &u32| hit[*row as usize] == Truth::True;
         let hits = machine.survivors().map_or(all_hits, |survivors| survivors.iter().copied().filter(is_hit).count());
         let count = &mut machine.tally.counts[at];

@@ -44,10 +44,18 @@ impl Work<'_> {
             Task::Compute(node) => self.graph[node].args.clone(),
             Task::Check(at) => {
                 let Check { rows, problem, .. } = &self.checks[at];
-                vec![*rows, problem.as_ref().map_or(*rows, |problem| problem.example)]
+                let mut reads = if self.is_counted(*rows) { self.graph[*rows].args.clone() } else { vec![*rows] };
+                reads.push(problem.as_ref().map_or(reads[0], |problem| problem.example));
+                reads
             }
             Task::Emit(at) => self.wants[at].nodes.clone(),
         }
+    }
+
+    /// Whether a check can count where this test is true without computing it.
+    fn is_counted(&self, test: NodeId) -> bool {
+        let node = &self.graph[test];
+        node.args.first().is_some_and(|&first| node.op.can_count(self.graph[first].ty))
     }
 
     /// Between one removal of rows and the next, all the work on one input column goes together.
@@ -101,7 +109,10 @@ impl Program {
             let args: Vec<usize> = reads.iter().map(|node| register_of[node.index()]).collect();
             let instruction = match task {
                 Task::Check(check) => {
-                    Some(Instruction::Check { check, rows: args[0], example: args[1], ty: graph[reads[1]].ty })
+                    let (rows, last) = (checks[check].rows, args.len() - 1);
+                    let test = work.is_counted(rows).then(|| graph[rows].op.clone());
+                    let example = (args[last], graph[reads[last]].ty);
+                    Some(Instruction::Check { check, test, args: [args[0], args[last - 1]], example })
                 }
                 Task::Emit(want) => Some(Instruction::Emit { want, args }),
                 Task::Compute(id) => {
@@ -122,6 +133,7 @@ impl Program {
                             program.inputs.push(Input::new(name, node.ty, read));
                             Some(Instruction::Load { input: program.inputs.len() - 1, out })
                         }
+                        Op::Curve(curve) => Some(Instruction::Curve { curve: curve.clone(), arg: args[0], out }),
                         op => Some(Instruction::Apply { op: op.clone(), args, out }),
                     }
                 }
