@@ -14,8 +14,8 @@ use crate::types::Value;
 /// and is shown if a selector meets the column.
 pub const STRAYS_KEY: &str = "samefit.strays";
 
-/// Field metadata on a column that was left as text because its numbers or dates can be read in two ways. It names
-/// the option that settles them, and is shown if any step reads the column. Passing it through or dropping it is fine.
+/// Set beside [`STRAYS_KEY`] on a column that was left as text because its numbers or dates can be read in two ways.
+/// That message is then shown for an expression or a cast too. Passing the column through or dropping it is fine.
 pub const AMBIGUOUS_KEY: &str = "samefit.ambiguous";
 
 /// Decodes a bounded run of rows, on whichever thread calls it.

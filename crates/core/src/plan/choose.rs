@@ -88,6 +88,13 @@ impl Table<'_> {
         }
     }
 
+    /// Keeps an expression or a cast from guessing what the reader wouldn't.
+    pub(super) fn refuse_ambiguous(&self, field: &Field) -> Result<()> {
+        let is_ambiguous = field.untouched(self.graph).is_some_and(|input| self.inputs.ambiguous.contains(input));
+        let doubt = self.strays(field).filter(|_| is_ambiguous);
+        doubt.map_or(Ok(()), |doubt| Err(Error::data(doubt).in_column(&field.name)))
+    }
+
     /// What the reader said of a column of numbers with some stray text, if no step has dealt with it.
     fn strays(&self, field: &Field) -> Option<&str> {
         let input = field.untouched(self.graph).filter(|_| field.ty == Type::Text)?;

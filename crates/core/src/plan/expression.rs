@@ -40,6 +40,7 @@ impl Scope for Reader<'_, '_> {
 
     fn column(&mut self, name: &str) -> Result<NodeId> {
         let field = self.table.field(name)?;
+        self.table.refuse_ambiguous(&field)?;
         let node = self.table.value(&field);
         self.read.push(field);
         Ok(node)
@@ -86,6 +87,9 @@ impl Table<'_> {
             } else {
                 self.graph.retype(field.node, ty)
             });
+        }
+        if ty != Type::Text {
+            self.refuse_ambiguous(field)?;
         }
         let value = self.value(field);
         let compiled = expr::cast(value, ty, &mut Reader { table: self, read: Vec::new() })?;

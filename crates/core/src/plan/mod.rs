@@ -13,7 +13,7 @@ mod target;
 mod trail;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub use check::{Check, Effect, Problem, When, conditions};
 pub use choose::Suits;
@@ -27,7 +27,7 @@ use crate::error::{Error, Result, did_you_mean};
 use crate::graph::{Graph, NodeId};
 use crate::recipe::Recipe;
 use crate::recipe::read::Markers;
-use crate::source::STRAYS_KEY;
+use crate::source::{AMBIGUOUS_KEY, STRAYS_KEY};
 use crate::types::Type;
 
 /// The columns of the table that a recipe is fitted on.
@@ -36,6 +36,8 @@ pub struct Inputs {
     pub types: IndexMap<String, Type>,
     /// What the reader had to say of text columns that are mostly numbers.
     pub strays: HashMap<String, String>,
+    /// Those of them whose numbers or dates could be read in two ways.
+    pub ambiguous: HashSet<String>,
 }
 
 impl Inputs {
@@ -49,6 +51,7 @@ impl Inputs {
                 );
             }
             inputs.strays.extend(field.metadata().get(STRAYS_KEY).map(|strays| (name.clone(), strays.clone())));
+            inputs.ambiguous.extend(field.metadata().get(AMBIGUOUS_KEY).map(|_| name.clone()));
         }
         Ok(inputs)
     }

@@ -17,7 +17,7 @@ use crate::error::{Error, Result, each};
 use crate::fitted::Fitted;
 use crate::parallel::{Progress, Settings, map_in_order};
 use crate::plan::{Check, Effect, Inputs, Role, When, conditions};
-use crate::source::{Frame, Part, STRAYS_KEY, Source};
+use crate::source::{AMBIGUOUS_KEY, Frame, Part, STRAYS_KEY, Source};
 use crate::types::Type;
 
 /// The field metadata that holds an output column's formula.
@@ -287,6 +287,7 @@ impl Transform {
 fn carry(field: &ArrowField) -> ArrowField {
     let mut field = field.clone().with_nullable(true);
     field.metadata_mut().remove(STRAYS_KEY);
+    field.metadata_mut().remove(AMBIGUOUS_KEY);
     field
 }
 

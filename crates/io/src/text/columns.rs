@@ -56,8 +56,10 @@ pub fn settle(
             match rules.wanted {
                 Some(_) if rules.is_declared => problems.push(error),
                 Some(_) => misfit = Some(error),
-                None if matches!(doubt, Doubt::Strays(_)) => metadata.extend([(STRAYS_KEY.into(), message)]),
-                None => metadata.extend([(STRAYS_KEY.into(), message.clone()), (AMBIGUOUS_KEY.into(), message)]),
+                None if matches!(doubt, Doubt::Strays(_) | Doubt::Quoted) => {
+                    metadata.extend([(STRAYS_KEY.into(), message)])
+                }
+                None => metadata.extend([(STRAYS_KEY.into(), message), (AMBIGUOUS_KEY.into(), String::new())]),
             }
         }
         let field = Field::new(&rules.name, data_type(reading.ty), true).with_metadata(metadata);
@@ -93,7 +95,8 @@ impl Column {
 
     /// A column of dates such as `01/01/2024` reads the same in two orders, and says nothing about later files.
     fn proven_order(&self) -> Option<DateOrder> {
-        self.order().filter(|_| ORDERS.iter().filter(|&&order| !self.has(Fact::against_order(order))).count() == 1)
+        let possible = ORDERS.iter().filter(|&&order| !self.has(Fact::against_order(order))).count();
+        self.order().filter(|_| possible == 1 || self.has(Fact::EitherOrder))
     }
 
     /// The spellings that were read as missing without the recipe saying so.
@@ -203,6 +206,11 @@ impl Doubtful<'_> {
                 };
                 format!("{subject} should be {ty}, as {source}, but holds {examples}. {advice}")
             }
+            Doubt::Quoted => format!(
+                "{subject} holds strings that look like numbers, such as {}. \
+                 To read them as numbers, set `read: {{types: {{{key}: float}}}}`.{or_text}",
+                first(&[Fact::Number])
+            ),
             Doubt::EitherMark => format!(
                 "{subject} has numbers such as {}, whose mark could start decimals or group thousands. \
                  Set `read: {{decimal: \".\"}}` or `read: {{decimal: \",\"}}`.{or_text}",

@@ -23,6 +23,8 @@ pub enum Doubt {
     Strays(Fact),
     /// Cells with this fact aren't of the wanted type.
     Misfit(Fact),
+    /// Numbers, but all in JSON strings.
+    Quoted,
     EitherMark,
     BothMarks,
     EitherOrder,
@@ -77,7 +79,10 @@ pub fn judge(evidence: &Evidence, rules: &Rules, usual: Option<Decimal>) -> (Rea
         None if text.finds_nothing(facts) => (Reading { ty: Type::Null, ..text }, None),
         None if values == 0 => (text, None),
         None if all(Fact::Date) => times(facts, rules),
-        None if rules.origin == Origin::Json && !facts.has(Fact::Unquoted) || is_identifier(facts) => (text, None),
+        None if is_identifier(facts) => (text, None),
+        None if rules.origin == Origin::Json && !facts.has(Fact::Unquoted) && !facts.has(Fact::Word) => {
+            (text, all(Fact::Number).then_some(Doubt::Quoted))
+        }
         None if all(Fact::Number) => numbers(facts, rules, usual),
         None if all(Fact::Boolean) => (Reading { ty: Type::Boolean, ..text }, None),
         None => (text, mostly(evidence).map(Doubt::Strays)),

@@ -12,18 +12,13 @@ pub struct Delimited {
     pub delimiter: u8,
 }
 
-impl Delimited {
-    fn text(&self, text: &str, out: &mut Vec<u8>) {
-        // The other usual delimiters are quoted too, so that no reader has to wonder which is meant.
-        let is_special = |byte| matches!(byte, b',' | b';' | b'\t' | b'|' | b'"' | b'\n' | b'\r');
-        if !text.is_empty() && text.trim_ascii().len() == text.len() && !text.bytes().any(is_special) {
-            return out.extend_from_slice(text.as_bytes());
-        }
-        quote(text, out);
+/// Appends text, in quotes if it needs them.
+pub fn field(text: &str, out: &mut Vec<u8>) {
+    // All the usual delimiters are quoted, so that no reader has to wonder which is meant.
+    let is_special = |byte| matches!(byte, b',' | b';' | b'\t' | b'|' | b'"' | b'\n' | b'\r');
+    if !text.is_empty() && text.trim_ascii().len() == text.len() && !text.bytes().any(is_special) {
+        return out.extend_from_slice(text.as_bytes());
     }
-}
-
-pub fn quote(text: &str, out: &mut Vec<u8>) {
     for part in text.split('"') {
         out.push(b'"');
         out.extend_from_slice(part.as_bytes());
@@ -34,8 +29,8 @@ pub fn quote(text: &str, out: &mut Vec<u8>) {
 impl Lines for Delimited {
     fn header(&self) -> Vec<u8> {
         let mut out = Vec::new();
-        for field in self.schema.fields() {
-            self.text(field.name(), &mut out);
+        for column in self.schema.fields() {
+            field(column.name(), &mut out);
             out.push(self.delimiter);
         }
         out.pop();
@@ -53,7 +48,7 @@ impl Lines for Delimited {
                 match column.get(row) {
                     // Most readers would skip an empty line.
                     Cell::Null if columns.len() == 1 => out.extend_from_slice(b"\"\""),
-                    Cell::Text(text) | Cell::Json(text) => self.text(text, out),
+                    Cell::Text(text) | Cell::Json(text) => field(text, out),
                     cell => cell.write(out, &mut scratch),
                 }
             }
