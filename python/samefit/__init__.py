@@ -1,6 +1,6 @@
 """Data preparation for machine learning: one recipe, fitted once, the same numbers everywhere."""
 
-from samefit._errors import DataError, Error, FileError, FittedFileError, InvalidValueError, RecipeError
+from samefit._errors import DataError, Error, FileError, FittedFileError, InvalidValueError, LossWarning, RecipeError
 from samefit._fitted import Fitted, load
 from samefit._native import VERSION
 from samefit._recipe import Recipe
@@ -37,6 +37,7 @@ __all__ = [
     "Fitted",
     "FittedFileError",
     "InvalidValueError",
+    "LossWarning",
     "Recipe",
     "RecipeError",
     "Run",

@@ -20,6 +20,19 @@ def to_array(kind: str, values: Any, missing: Any) -> Any:
     return values if missing is None else np.where(missing, np.nan, values)
 
 
+def to_floats(name: str, values: Any) -> Any:
+    """One number for each row, from anything that NumPy can read. A matrix of one column will do."""
+    import numpy as np
+
+    try:
+        array = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"`{name}` must be numbers: {error}") from None
+    if array.shape[1:] not in ((), (1,)):
+        raise DataError(f"`{name}` has the shape {array.shape}. Give one number for each row.")
+    return np.require(array, requirements="CA")
+
+
 def to_matrix(job: _native.Job, limits: _native.Limits, layout: str, dtype: Any, target: bool) -> tuple[Any, Any]:
     """The features in `layout` ("C", "F" or "sparse"), and the target if it is asked for."""
     import numpy as np

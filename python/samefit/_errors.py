@@ -43,6 +43,10 @@ class FittedFileError(FileError):
     """The fitted file is damaged, or from a newer version."""
 
 
+class LossWarning(UserWarning):
+    """Some of what `inverse_transform` gives isn't what went in, because a step lost it."""
+
+
 _KINDS: dict[str, type[Error]] = {
     "recipe": RecipeError,
     "data": DataError,

@@ -1,11 +1,13 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from samefit import _native
-from samefit._arrays import to_matrix
+from samefit._arrays import to_array, to_floats, to_matrix
+from samefit._errors import LossWarning
 from samefit._frames import Frame, adapt
 from samefit._reports import Explanation, Run
 
@@ -91,6 +93,39 @@ class Fitted:
     def transform_one(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
         """One row, with the numbers that a batch gives it. None if the recipe drops it."""
         return self._native.transform_one(row if type(row) is dict else dict(row))
+
+    def inverse_transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
+        """Undoes the steps, for whichever output columns `data` has. Other columns pass through.
+
+        A `LossWarning` says what doesn't come back. A column whose step can't be undone stays as that step gave it.
+        """
+        frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
+        job, losses = self._native.inverse_job(frame.data, limits, False)
+        if losses:
+            warnings.warn("\n".join(losses), LossWarning, stacklevel=2)
+        return frame.run(job, limits, keeps_rejects=False).output
+
+    def calibrate(self, actual: Any, predicted: Any) -> Fitted:
+        """A copy whose `inverse_target` applies Duan's smearing, so that totals predicted as logs aren't too low.
+
+        `actual` and `predicted` are both as the model saw them, after the recipe's steps.
+        """
+        pair = to_floats("actual", actual).ravel(), to_floats("predicted", predicted).ravel()
+        return Fitted(self._native.calibrate(*pair))
+
+    @property
+    def smearing(self) -> float | None:
+        """The factor that `calibrate` found."""
+        return self._native.smearing()
+
+    def inverse_target(self, predicted: Any) -> Any:
+        """A model's predictions as a NumPy array in the target's own units, smeared if this is calibrated."""
+        values, limits = to_floats("predicted", predicted), _native.Limits()
+        column = _native.Column.from_numbers(values.ravel())
+        table = _native.Table.from_columns([self._native.recipe().target() or ""], [column], values.size)
+        job, _ = self._native.inverse_job(table, limits, True)
+        output, _, _ = job.run(limits, False)
+        return to_array(*output.to_columns(limits)[0][1:]).reshape(values.shape)
 
     def _open(self, data: Any, threads: int | None, memory: Memory) -> tuple[Frame, _native.Job, _native.Limits]:
         frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)

@@ -75,10 +75,22 @@ pub enum Command {
         #[command(flatten)]
         outputs: Outputs,
     },
+    /// Undo a fitted file's steps, for whichever of its output columns a table has
+    #[command(after_help = "Example:\n  samefit invert fitted.json prepared.parquet -o original.csv")]
+    Invert {
+        fitted: String,
+        input: String,
+        /// Where to write the table
+        #[arg(long, short)]
+        output: String,
+        /// The target's column holds a model's predictions: undo only that, with smearing if the file is calibrated
+        #[arg(long)]
+        predictions: bool,
+    },
     /// Check a recipe's names, types and step order against a table, without fitting
     #[command(after_help = "Example:\n  samefit check recipe.yaml train.csv")]
     Check { recipe: String, input: String },
-    /// Show each output column's formula and learned values
+    /// Show each output column's formula, learned values and inverse
     #[command(after_help = "Example:\n  samefit explain fitted.json")]
     Explain { fitted: String },
     /// Print the JSON Schema of recipes, from which editors complete and check them

@@ -24,6 +24,14 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
             let (summary, files) = write(transform, &*source, &targets, &[location, input], terminal)?;
             finish(files, &summary, &targets, terminal)
         }
+        Command::Invert { fitted: location, input, output, predictions } => {
+            let (targets, fitted) = (Targets::new(Some(output), None, None)?, samefit_io::load_fitted(location)?);
+            let source = samefit_io::open_for_inverse(input, &fitted, settings)?;
+            let transform =
+                fitted.bind(source.schema(), if *predictions { Purpose::Predictions } else { Purpose::Inverse })?;
+            let (summary, files) = write(transform, &*source, &targets, &[location, input], terminal)?;
+            finish(files, &summary, &targets, terminal)
+        }
         Command::Check { recipe, input } => {
             let recipe = Recipe::draft(&samefit_io::read_text(recipe)?)?;
             let source = samefit_io::open_for_fit(input, &recipe, settings)?;

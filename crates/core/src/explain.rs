@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value as Json;
 
+use crate::inverse::{Inverse, Route};
 use crate::plan::{Field, Form, Plan, Role, Stored, Topic};
 use crate::recipe::Recipe;
 use crate::types::Type;
@@ -14,6 +15,8 @@ use crate::types::Type;
 pub struct Explanation {
     pub columns: Vec<Explained>,
     pub notes: Vec<String>,
+    /// The factor that `calibrate` found.
+    pub smearing: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -26,6 +29,8 @@ pub struct Explained {
     pub formula: String,
     /// What was learned for it. What several columns share is given for the first.
     pub learned: Vec<Lesson>,
+    /// `None` for a column that is as it began, or not yet fitted.
+    pub inverse: Option<Inverse>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -39,7 +44,7 @@ pub struct Lesson {
 }
 
 impl Explanation {
-    pub(crate) fn new(recipe: &Recipe, plan: &Plan, learned: &IndexMap<Topic, Stored>) -> Self {
+    pub(crate) fn new(recipe: &Recipe, plan: &Plan, learned: &IndexMap<Topic, Stored>, is_fitted: bool) -> Self {
         let mut unshown = learned.clone();
         let explain = |(field, role): &(Field, Role)| {
             let lesson = |(step, column): &(usize, String)| {
@@ -53,9 +58,10 @@ impl Explanation {
             };
             let name = if field.form == Form::Flags { format!("{}*", field.name) } else { field.name.clone() };
             let learned = field.lineage.iter().filter_map(lesson).collect();
-            Explained { name, role: *role, ty: field.ty, formula: field.formula.clone(), learned }
+            let inverse = Route::of(field).explain(&name, recipe).filter(|_| is_fitted);
+            Explained { name, role: *role, ty: field.ty, formula: field.formula.clone(), learned, inverse }
         };
-        Self { columns: plan.outputs.iter().map(explain).collect(), notes: plan.notes.clone() }
+        Self { columns: plan.outputs.iter().map(explain).collect(), notes: plan.notes.clone(), smearing: None }
     }
 }
 
@@ -86,6 +92,10 @@ impl fmt::Display for Explanation {
             writeln!(f, "{} = {}{role}", column.name, column.formula)?;
             for Lesson { step, name, values, .. } in &column.learned {
                 writeln!(f, "    step {step} ({name}) learned: {}", brief(values))?;
+            }
+            column.inverse.iter().try_for_each(|inverse| writeln!(f, "    inverse: {inverse}"))?;
+            if let (Role::Target, Some(factor)) = (column.role, self.smearing) {
+                writeln!(f, "    predictions are smeared by {factor}")?;
             }
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))

@@ -22,7 +22,7 @@ impl Recipe {
     /// Checks names, types and the order of steps against a table's columns, and says what would come out.
     pub fn check(&self, schema: &Schema) -> Result<Explanation> {
         let fitter = Fitter::new(self, schema, Inferred::default())?;
-        Ok(Explanation::new(self, &fitter.plan, &fitter.knowledge.learned))
+        Ok(Explanation::new(self, &fitter.plan, &fitter.knowledge.learned, false))
     }
 
     pub fn fit(&self, source: &dyn Source, settings: &Settings) -> Result<Fitted> {

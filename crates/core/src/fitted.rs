@@ -22,7 +22,13 @@ const FORMAT: u64 = 1;
 
 /// Cheap to clone, and safe to share between threads.
 #[derive(Clone)]
-pub struct Fitted(Arc<Inner>);
+pub struct Fitted(Arc<Inner>, Added);
+
+/// What can be given to a fit afterwards.
+#[derive(Clone, Default)]
+struct Added {
+    smearing: Option<f64>,
+}
 
 struct Inner {
     recipe: Recipe,
@@ -47,6 +53,9 @@ struct Document {
     labels: IndexMap<String, Arc<Json>>,
     /// For each step, by column.
     learned: Vec<IndexMap<String, Arc<Json>>>,
+    /// The factor that `calibrate` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    smearing: Option<f64>,
 }
 
 fn damaged(why: impl std::fmt::Display) -> Error {
@@ -68,15 +77,18 @@ impl Fitted {
         let is_number = |ty: Type| ty.is_number() || matches!(ty, Type::Boolean | Type::Null);
         let numbers =
             plan.outputs.iter().map(|(field, _)| is_number(field.ty).then(|| graph.to_float(field.node))).collect();
-        Ok(Self(Arc::new(Inner {
-            recipe,
-            inputs: inputs.types,
-            inferred,
-            learned: knowledge.learned,
-            graph,
-            plan,
-            numbers,
-        })))
+        Ok(Self(
+            Arc::new(Inner {
+                recipe,
+                inputs: inputs.types,
+                inferred,
+                learned: knowledge.learned,
+                graph,
+                plan,
+                numbers,
+            }),
+            Added::default(),
+        ))
     }
 
     pub fn from_json(text: &str) -> Result<Self> {
@@ -96,7 +108,7 @@ impl Fitted {
         if stated.as_ref().and_then(Json::as_str) != Some(&checksum(&json)) {
             return Err(damaged("its contents have changed since it was saved"));
         }
-        let Document { recipe, inputs, inferred, labels, learned, .. } =
+        let Document { recipe, inputs, inferred, labels, learned, smearing, .. } =
             serde_json::from_value(json).map_err(damaged)?;
         let steps = learned.into_iter().enumerate().map(|(step, columns)| (Some(step), columns));
         let mut knowledge = Knowledge::default();
@@ -106,7 +118,8 @@ impl Fitted {
         let (recipe, inputs) = (Recipe::from_json(recipe)?, Inputs { types: inputs, ..Inputs::default() });
         let mut graph = Graph::default();
         let plan = plan::plan(&recipe, &inputs, &mut graph, &mut knowledge)?;
-        Self::new(recipe, inputs, inferred, graph, plan, knowledge)
+        let Self(inner, _) = Self::new(recipe, inputs, inferred, graph, plan, knowledge)?;
+        Ok(Self(inner, Added { smearing }))
     }
 
     /// The same bytes for the same recipe and rows, however the fit ran.
@@ -117,15 +130,34 @@ impl Fitted {
             step.map_or(&mut labels, |step| &mut learned[step]).insert(column.clone(), Arc::new(stored.to_json()));
         }
         let (recipe, inputs, inferred) = (recipe.to_json().clone(), inputs.clone(), inferred.clone());
-        let mut json = serde_json::to_value(Document { samefit: FORMAT, recipe, inputs, inferred, labels, learned })
-            .expect("plain data");
+        let mut json = serde_json::to_value(Document {
+            samefit: FORMAT,
+            recipe,
+            inputs,
+            inferred,
+            labels,
+            learned,
+            smearing: self.smearing(),
+        })
+        .expect("plain data");
         json["checksum"] = checksum(&json).into();
         format!("{json:#}\n")
     }
 
     /// Readies a transform of tables with these columns. Fails if one that is needed is absent or has another type.
     pub fn bind(&self, schema: SchemaRef, purpose: Purpose) -> Result<Transform> {
-        Transform::new(self, schema, purpose)
+        if matches!(purpose, Purpose::Training | Purpose::New) {
+            return Transform::new(self, schema, purpose);
+        }
+        let inputs = Inputs::of(&schema)?;
+        let names: Vec<_> = inputs.types.keys().map(String::as_str).collect();
+        let (graph, plan) = self.inverse(&names, purpose == Purpose::Predictions)?;
+        let recipe = self.recipe().without_read()?;
+        Transform::new(
+            &Self::new(recipe, inputs, Inferred::default(), graph, plan, Knowledge::default())?,
+            schema,
+            purpose,
+        )
     }
 
     /// Readies a transform of single rows that have these columns.
@@ -150,8 +182,24 @@ impl Fitted {
         self.plan().outputs.iter().filter(|(_, role)| *role == Role::Feature).map(|(field, _)| field.name.as_str())
     }
 
+    /// The columns that it gives.
+    pub fn outputs(&self) -> impl Iterator<Item = (&str, Type)> {
+        self.plan().outputs.iter().map(|(field, _)| (field.name.as_str(), field.ty))
+    }
+
     pub fn explain(&self) -> Explanation {
-        Explanation::new(self.recipe(), self.plan(), &self.0.learned)
+        Explanation { smearing: self.smearing(), ..Explanation::new(self.recipe(), self.plan(), &self.0.learned, true) }
+    }
+
+    /// The factor by which predictions of a logged target are raised, once it is calibrated.
+    pub fn smearing(&self) -> Option<f64> {
+        self.1.smearing
+    }
+
+    pub(crate) fn with_smearing(&self, factor: f64) -> Self {
+        let mut fitted = self.clone();
+        fitted.1.smearing = Some(factor);
+        fitted
     }
 
     pub(crate) fn plan(&self) -> &Plan {

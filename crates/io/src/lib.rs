@@ -111,6 +111,13 @@ pub fn open_for_transform(location: &str, fitted: &Fitted, settings: &Settings) 
     open(location, &Request { read: fitted.recipe().read(), fit: Some(fit), settings })
 }
 
+/// Opens a table of a fit's outputs. Those that are text stay so, whatever they look like.
+pub fn open_for_inverse(location: &str, fitted: &Fitted, settings: &Settings) -> Result<Box<dyn Source + Send>> {
+    let types = fitted.outputs().filter(|(_, ty)| *ty == Type::Text).map(|(name, ty)| (name.into(), ty)).collect();
+    let fit = Fit { types: &types, inferred: &Inferred::default() };
+    open(location, &Request { read: &Read::default(), fit: Some(fit), settings })
+}
+
 pub fn load_fitted(location: &str) -> Result<Fitted> {
     Fitted::from_json(&read_text(location)?).map_err(|mut error| {
         error.message = format!("{location}: {}", error.message);

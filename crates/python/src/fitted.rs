@@ -1,4 +1,4 @@
-use numpy::PyArray1;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use samefit_core::{Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Source, Transform};
@@ -56,6 +56,25 @@ impl Fitted {
         let source = limits
             .run(py, |settings| data.open(|location| samefit_io::open_for_transform(location, &self.core, settings)))?;
         Ok(Job { fitted: self.core.clone(), source, purpose: Purpose::New })
+    }
+
+    /// The job of undoing the recipe, and what it can't bring back.
+    fn inverse_job(&self, py: Python, data: Data, limits: &Limits, predictions: bool) -> Outcome<(Job, Vec<String>)> {
+        limits.run(py, |settings| {
+            let source = data.open(|location| samefit_io::open_for_inverse(location, &self.core, settings))?;
+            let purpose = if predictions { Purpose::Predictions } else { Purpose::Inverse };
+            let job = Job { fitted: self.core.clone(), source, purpose };
+            let losses = job.transform(false)?.notes().to_vec();
+            Ok((job, losses))
+        })
+    }
+
+    fn calibrate(&self, actual: PyReadonlyArray1<f64>, predicted: PyReadonlyArray1<f64>) -> Outcome<Self> {
+        Ok(self.core.calibrate(&actual.as_array().to_vec(), &predicted.as_array().to_vec())?.into())
+    }
+
+    fn smearing(&self) -> Option<f64> {
+        self.core.smearing()
     }
 
     fn transform_one<'py>(&self, row: &Bound<'py, PyDict>) -> Outcome<Option<Bound<'py, PyDict>>> {

@@ -35,6 +35,10 @@ impl Recipe {
         self.0.to_yaml()
     }
 
+    fn target(&self) -> Option<&str> {
+        self.0.target()
+    }
+
     fn check(&self, py: Python, data: Data, limits: &Limits) -> Outcome<(String, String)> {
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;

@@ -62,7 +62,7 @@ macro_rules! with_function {
             Curve::Expm1 => each!(|x| finite(math::exp_m1(x))),
             Curve::SignedExp => each!(|x| finite(math::exp_m1(x.abs()).copysign(x))),
             Curve::Raise(Real(base)) => each!(|x| finite(math::pow(base, x))),
-            Curve::Whole => each!(|x| if (x - x.round()).abs() < 1e-3 { x.round() } else { f64::NAN }),
+            Curve::Whole => each!(|x| if (x - x.round()).abs() < 1e-3 { x.round() + 0.0 } else { f64::NAN }),
             Curve::Scale { centre: Real(centre), spread: Real(spread) } if centre.abs() < HUGE => {
                 each!(|x| finite((x - centre) / spread))
             }

@@ -20,7 +20,7 @@ pub use choose::Suits;
 use indexmap::IndexMap;
 pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, unfilled};
 use serde::{Deserialize, Serialize};
-pub use table::{Field, Form, Table};
+pub use table::{Field, Form, Table, identifier};
 pub use trail::{Link, Trail, Undo};
 
 use crate::error::{Error, Result, did_you_mean};
@@ -66,7 +66,7 @@ pub enum Role {
 }
 
 /// What a recipe does to a table.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     pub outputs: Vec<(Field, Role)>,
     /// In the order of the steps.

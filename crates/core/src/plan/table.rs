@@ -64,7 +64,7 @@ impl Field {
     }
 }
 
-fn identifier(name: &str) -> String {
+pub fn identifier(name: &str) -> String {
     let is_plain = name.chars().all(|c| c.is_alphanumeric() || c == '_') && name.starts_with(|c: char| !c.is_numeric());
     if is_plain { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
@@ -202,8 +202,15 @@ impl<'a> Table<'a> {
     }
 
     fn trail_from(&self, source: &Field) -> Trail {
-        let before = source.trail.clone();
-        Trail::Step(Arc::new(Link { step: self.step, undo: Undo::Impossible, loss: None, ty: source.ty, before }))
+        let (column, before) = (source.name.clone(), source.trail.clone());
+        Trail::Step(Arc::new(Link {
+            step: self.step,
+            undo: Undo::Impossible,
+            loss: None,
+            column,
+            ty: source.ty,
+            before,
+        }))
     }
 
     /// Puts `made` in its source's place or, given a suffix, last.

@@ -26,7 +26,8 @@ pub struct Link {
     pub undo: Undo,
     /// What doesn't come back, although the rest does.
     pub loss: Option<&'static str>,
-    /// The column's type before the step.
+    /// The column's name and type before the step.
+    pub column: String,
     pub ty: Type,
     pub before: Trail,
 }

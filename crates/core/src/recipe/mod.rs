@@ -128,6 +128,13 @@ impl Recipe {
         Error::all(mistakes.collect()).map(|()| self)
     }
 
+    /// The same steps, for a table that is read with no options.
+    pub(crate) fn without_read(&self) -> Result<Self> {
+        let mut written = self.to_json().clone();
+        written.as_object_mut().and_then(|settings| settings.shift_remove("read"));
+        Self::from_json(written)
+    }
+
     /// The recipe as it was written.
     pub fn to_json(&self) -> &Json {
         &self.0.written

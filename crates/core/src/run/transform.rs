@@ -29,6 +29,10 @@ pub enum Purpose {
     /// The fit's own, so that steps with `when: fit` apply.
     Training,
     New,
+    /// The recipe's outputs, to be turned back into its inputs.
+    Inverse,
+    /// A model's predictions, in a column named as the target, to be turned back into its units and smeared.
+    Predictions,
 }
 
 /// Where an output column comes from.
@@ -167,6 +171,11 @@ impl Transform {
     /// Keeps track of which of the input's rows come out, if any can be removed.
     pub fn numbering_rows(self) -> Self {
         Self { numbers_rows: self.removes_rows(), ..self }
+    }
+
+    /// What a user should know of the result, as sentences. On the way back, what doesn't come back.
+    pub fn notes(&self) -> &[String] {
+        &self.fitted.plan().notes
     }
 
     pub fn schema(&self) -> SchemaRef {
