@@ -28,8 +28,8 @@ pub struct Line<'a> {
 enum Kind {
     Missing,
     Word,
-    /// A number or a date.
-    Figure,
+    Number,
+    Date,
 }
 
 impl Line<'_> {
@@ -38,8 +38,13 @@ impl Line<'_> {
     }
 
     fn is_remark(&self) -> bool {
-        self.cells[0].starts_with('#') && self.kinds[0] == Kind::Word
+        is_remark(self.cells[0].as_bytes())
     }
+}
+
+/// Whether a line looks like a comment, unlike one that starts with `#1001` or a column called `#`.
+pub fn is_remark(line: &[u8]) -> bool {
+    matches!(line, [b'#', b' ' | b'#', ..])
 }
 
 /// The first rows of a file.
@@ -59,8 +64,11 @@ impl<'a> Sample<'a> {
     pub fn new(grid: &'a Grid, width: usize, request: &'a Request) -> Self {
         let markers: HashSet<_> = request.read.markers("").iter().map(ToString::to_string).collect();
         let kind = |cell: &&str| match () {
-            () if cell.is_empty() || is_spelled_missing(cell) || markers.contains(*cell) => Kind::Missing,
-            () if as_number(cell).is_some() || date::parse(cell).is_some() => Kind::Figure,
+            () if !cell.contains(char::is_alphanumeric) || is_spelled_missing(cell) || markers.contains(*cell) => {
+                Kind::Missing
+            }
+            () if as_number(cell).is_some() => Kind::Number,
+            () if date::parse(cell).is_some() => Kind::Date,
             () => Kind::Word,
         };
         let (mut lines, mut after_gap) = (Vec::new(), false);
@@ -107,15 +115,20 @@ impl<'a> Sample<'a> {
         2 * line.filled().count() > self.used
     }
 
-    /// Over the columns that are mostly figures below this line, how many words and how many figures it has.
+    /// Over the columns that hold mostly numbers or mostly dates below this line: how many of its cells are
+    /// something else, and how many are the same.
     fn above_figures(&self, at: usize) -> (usize, usize) {
         let (line, below) = (&self.lines[at], &self.lines[at + 1..]);
-        let count = |column: usize, kind| below.iter().filter(|line| line.kinds.get(column) == Some(&kind)).count();
-        let columns = (0..line.kinds.len()).filter(|&column| count(column, Kind::Figure) > count(column, Kind::Word));
-        columns.fold((0, 0), |(words, figures), column| {
-            let kind = line.kinds[column];
-            (words + usize::from(kind == Kind::Word), figures + usize::from(kind == Kind::Figure))
-        })
+        let (mut unlike, mut alike) = (0, 0);
+        for (column, &own) in line.kinds.iter().enumerate().filter(|(_, own)| **own != Kind::Missing) {
+            let count = |kind: &Kind| below.iter().filter(|line| line.kinds.get(column) == Some(kind)).count();
+            match [Kind::Date, Kind::Number, Kind::Word].into_iter().max_by_key(count) {
+                Some(Kind::Word) => {}
+                usual if usual == Some(own) => alike += 1,
+                _ => unlike += 1,
+            }
+        }
+        (unlike, alike)
     }
 
     fn is_surely_header(&self, at: usize) -> bool {
@@ -126,7 +139,8 @@ impl<'a> Sample<'a> {
         self.request.fit.is_some_and(|fit| 2 * known(fit) > line.filled().count())
             || matches!(self.above_figures(at), (1.., 0))
             || counts_up
-                && ((1900.0..2100.0).contains(&numbers[0]) || numbers[0] == 0.0 && numbers.len() + 1 >= self.used)
+                && ((1900.0..2100.0).contains(&numbers[0])
+                    || numbers[0] == 0.0 && numbers.len() >= self.used.max(4) - 1)
     }
 
     fn numbers(&self, at: usize) -> Vec<f64> {
@@ -162,12 +176,12 @@ impl<'a> Sample<'a> {
         next.is_some_and(|line| line.after_gap)
     }
 
-    /// Where the table starts if its columns give no proof: below remarks and lines of one cell.
+    /// Where the table starts if its columns give no proof: below remarks and lines that are mostly empty.
     fn below_titles(&self) -> Result<usize, Unclear> {
         let is_title = |at: usize| {
             let line = &self.lines[at];
-            let is_alone = line.filled().count() == 1 && self.used > 1 && (self.used > 2 || !line.cells[0].is_empty());
-            is_alone || line.cells.len() != self.width && (line.is_remark() || self.ends_in_gap(at))
+            let is_sparse = !self.is_full(line) && (self.used > 2 || !line.cells[0].is_empty());
+            is_sparse || line.cells.len() != self.width && (line.is_remark() || self.ends_in_gap(at))
         };
         let at = (0..self.lines.len()).find(|&at| !is_title(at)).unwrap_or(0);
         let (first, top) = (&self.lines[0], &self.lines[at]);

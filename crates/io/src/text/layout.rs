@@ -10,7 +10,7 @@ use samefit_core::{Error, Result};
 use super::chunks::{self, Chunk, MAX_ROW_BYTES};
 use super::dialect::{Dialect, count_lines};
 use super::grid::{Flaw, Grid};
-use super::header::{Line, Sample};
+use super::header::{Line, Sample, is_remark};
 use super::table::{MAX_COLUMNS, Origin, Table};
 use super::{counted, number, quoted};
 use crate::Request;
@@ -36,9 +36,6 @@ pub fn work_out(mut table: Table, request: &Request) -> Result<Table> {
         let given = read.delimiter.map(|Symbol(byte)| byte.unwrap_or(b'\n')).or(declared);
         table.dialect.delimiter = given.map_or_else(|| head.find_delimiter(&table, request), Ok)?;
         table.origin = Origin::Delimited(table.dialect.delimiter);
-        if let (None, Some(name)) = (given, delimiter_name(table.dialect.delimiter)) {
-            table.notes.push(format!("Read fields between {name}."));
-        }
     }
     let (grid, flaw) = head.split(&table.dialect).map_err(|flaw| table.flawed(flaw))?;
     if let Some(row) = grid.rows.iter().find(|row| row.cells as usize > MAX_COLUMNS) {
@@ -72,6 +69,8 @@ pub fn work_out(mut table: Table, request: &Request) -> Result<Table> {
     if !table.dialect.counts_quoted_breaks && is_header {
         table.first_line = top.number + 1;
     }
+    let unusual = delimiter_name(table.dialect.delimiter).filter(|_| read.delimiter.is_none() && sample.width > 1);
+    table.notes.splice(..0, unusual.map(|name| format!("Read fields between {name}.")));
     table.widths = [top.cells.len(), sample.width];
     table.short_rows = read.short_rows.unwrap_or(false);
     table.footer = read.skip_footer;
@@ -141,7 +140,7 @@ fn name_columns<'a>(mut table: Table, given: impl Iterator<Item = &'a str>) -> R
 fn usual_width(grid: &Grid) -> (usize, usize) {
     let mut rows = BTreeMap::new();
     for &row in grid.rows.iter().filter(|&&row| row.cells > 1) {
-        *rows.entry(row.cells as usize).or_insert(0) += usize::from(!grid.cell(row, 0).starts_with('#'));
+        *rows.entry(row.cells as usize).or_insert(0) += usize::from(!is_remark(grid.cell(row, 0).as_bytes()));
     }
     let (width, count) = rows.into_iter().max_by_key(|&(_, count)| count).unwrap_or((1, 0));
     let undivided = |row: &&super::grid::Row| row.cells == 1 && !grid.cell(**row, 0).is_empty();
@@ -154,7 +153,7 @@ fn usual_width(grid: &Grid) -> (usize, usize) {
 impl Head {
     fn read(table: &Table, skip: usize) -> Result<Self> {
         let (mut text, mut bytes) = (chunks::text_of(&table.input, table.encoding)?, Vec::new());
-        let comment = table.dialect.comment.as_deref().unwrap_or("#").as_bytes();
+        let comment = table.dialect.comment.as_deref().map(str::as_bytes);
         let mut length = 16 << 10;
         loop {
             let ended = chunks::fill(&table.input, &mut text, &mut bytes, length)?;
@@ -169,10 +168,11 @@ impl Head {
                 && let Some(next) = ends.next()
             {
                 let is_blank = bytes[end..next].iter().all(|&byte| byte.is_ascii_whitespace() || byte == b',');
-                lines += usize::from(!is_blank && !bytes[end..].starts_with(comment));
+                let is_comment = comment.map_or(is_remark(&bytes[end..]), |comment| bytes[end..].starts_with(comment));
+                lines += usize::from(!is_blank && !is_comment);
                 end = next;
             }
-            if ended || lines == SAMPLE_LINES || lines > 3 && length >= 1 << 20 || lines > 0 && length > MAX_ROW_BYTES {
+            if ended || lines == SAMPLE_LINES || lines > 3 && length >= 1 << 20 || lines > 0 && length >= 8 << 20 {
                 return Ok(Self { bytes: bytes[start..end].into(), start, line: skip as u64 + 1 });
             }
             if length > MAX_ROW_BYTES {

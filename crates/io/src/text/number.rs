@@ -192,3 +192,33 @@ pub fn parse_long(text: &str, decimal: Decimal) -> Option<(Number, Shape)> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn every_path_gives_the_nearest_float(text in "-?[0-9]{0,10}[.,e é]?[0-9]{0,10}", after in "[,;\n\"][0-9.]{8}") {
+            let expected = text.parse::<f64>().ok().filter(|x| x.is_finite());
+            let window = format!("{text}{after}{:32}", "");
+            if let Some(short) = Short::parse(window.as_bytes().first_chunk().unwrap(), text.len(), b'.') {
+                prop_assert_eq!(Some(short.to_float().to_bits()), expected.map(f64::to_bits));
+                prop_assert_eq!(short.is_integer(), text.parse::<i64>().is_ok());
+                prop_assert!(!is_padded(&text));
+            }
+            if let Some((number, _)) = parse_long(&text, Decimal::Point) {
+                prop_assert_eq!(Some(number.to_float()), expected);
+            }
+            if expected.is_some() {
+                prop_assert_eq!(parse(&text, Decimal::Point).map(Number::to_float), expected);
+                prop_assert_eq!(parse(&text.replace('.', ","), Decimal::Comma).map(Number::to_float), expected);
+            }
+        }
+    }
+}
