@@ -1,5 +1,6 @@
 """Data preparation for machine learning: one recipe, fitted once, the same numbers everywhere."""
 
+from samefit import spark
 from samefit._errors import DataError, Error, FileError, FittedFileError, InvalidValueError, LossWarning, RecipeError
 from samefit._fitted import Fitted, load
 from samefit._native import VERSION
@@ -62,4 +63,5 @@ __all__ = [
     "require",
     "scale",
     "select",
+    "spark",
 ]

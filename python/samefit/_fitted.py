@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from samefit import _native
 from samefit._arrays import to_array, to_floats, to_matrix
 from samefit._errors import LossWarning
-from samefit._frames import Frame, adapt
+from samefit._frames import Frame, adapt, spark_call
 from samefit._reports import Explanation, Run
 
 if TYPE_CHECKING:
@@ -51,13 +51,22 @@ class Fitted:
     def explain(self) -> Explanation:
         return Explanation(*self._native.explain())
 
-    def transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
-        """The prepared table: the same kind of frame, or a pyarrow.Table for a path."""
+    def transform(
+        self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None
+    ) -> Any:
+        """The prepared table: the same kind of frame, or a pyarrow.Table for a path.
+
+        On Spark, `vector` names one Spark ML vector that takes the features' place.
+        """
+        if spark := spark_call(data, vector, threads, memory):
+            return spark.run(self._native, vector, keeps_rejects=False).output
         frame, job, limits = self._open(data, threads, memory)
         return frame.run(job, limits, keeps_rejects=False).output
 
-    def run(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Run:
+    def run(self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None) -> Run:
         """Like `transform`, with the rejects and the summary too."""
+        if spark := spark_call(data, vector, threads, memory):
+            return spark.run(self._native, vector, keeps_rejects=True)
         frame, job, limits = self._open(data, threads, memory)
         return frame.run(job, limits, keeps_rejects=True)
 

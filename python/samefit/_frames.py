@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from samefit import _native
-from samefit._errors import DataError
+from samefit._errors import DataError, RecipeError
 from samefit._reports import Run, Summary
+
+if TYPE_CHECKING:
+    from samefit.spark._calls import Call
 
 
 class Frame:
@@ -28,7 +31,28 @@ def is_a(data: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
 
 
+def is_on_spark(data: object) -> bool:
+    kinds = [("pyspark.sql", "DataFrame"), ("pyspark.sql.connect.dataframe", "DataFrame"), ("samefit.spark", "Files")]
+    return any(is_a(data, *kind) for kind in kinds)
+
+
+def spark_call(data: Any, vector: str | None, threads: int | None, memory: int | str | None) -> Call | None:
+    """None for a table that isn't on Spark."""
+    if is_on_spark(data):
+        from samefit.spark._calls import Call
+
+        return Call(data, threads, memory)
+    if vector is not None:
+        raise RecipeError("`vector` makes a Spark ML column. For any other table, use `to_numpy` or `to_sparse`.")
+    return None
+
+
 def adapt(data: Any, recipe: _native.Recipe) -> Frame:
+    if is_on_spark(data):
+        raise DataError(
+            "This would bring a Spark table's rows to the driver. For a matrix on Spark, use "
+            '`transform(frame, vector="features")`. If the table is small, pass `frame.toPandas()`.'
+        )
     if isinstance(data, (str, os.PathLike)):
         return Frame(os.fspath(data), _to_pyarrow)
     if is_a(data, "pandas", "DataFrame"):
@@ -41,7 +65,9 @@ def adapt(data: Any, recipe: _native.Recipe) -> Frame:
         data = data.to_table()
     if not hasattr(data, "__arrow_c_stream__") or is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
         advice = " For one row, use `transform_one`." if isinstance(data, dict) else ""
-        raise DataError(f"Expected a pandas, Polars, Arrow or DuckDB table, or a path, not {type(data).__name__}.{advice}")
+        raise DataError(
+            f"Expected a pandas, Polars, Arrow or DuckDB table, or a path, not {type(data).__name__}.{advice}"
+        )
     return Frame(_native.Table.from_arrow(data), _restorer(data))
 
 

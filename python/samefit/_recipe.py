@@ -9,7 +9,7 @@ from samefit import _native
 from samefit._arrays import to_matrix
 from samefit._errors import RecipeError
 from samefit._fitted import Fitted, Memory
-from samefit._frames import adapt
+from samefit._frames import adapt, spark_call
 from samefit._reports import Explanation, Run
 from samefit._steps import Invalid, Names, Step, given
 
@@ -17,8 +17,8 @@ from samefit._steps import Invalid, Names, Step, given
 class Recipe:
     """The steps that prepare a table.
 
-    Where a method takes `data`, that is a pandas, Polars, Arrow or DuckDB table, or a path. `threads` and `memory`
-    (bytes, or text such as "2GB") limit the work, and never change its result.
+    Where a method takes `data`, that is a pandas, Polars, Arrow, DuckDB or Spark table, or a path. `threads` and
+    `memory` (bytes, or text such as "2GB") limit the work, and never change its result.
     """
 
     def __init__(
@@ -59,9 +59,13 @@ class Recipe:
 
     def check(self, data: Any) -> Explanation:
         """Checks names, types and step order without fitting, and says which columns would come out."""
-        return Explanation(*self._native.check(adapt(data, self._native).data, _native.Limits()))
+        spark = spark_call(data, None, None, None)
+        table = spark.like(self._native) if spark else adapt(data, self._native).data
+        return Explanation(*self._native.check(table, _native.Limits()))
 
     def fit(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Fitted:
+        if spark := spark_call(data, None, threads, memory):
+            return Fitted(spark.fit(self._native))
         fitted, _ = self._native.fit(adapt(data, self._native).data, _native.Limits(threads, memory))
         return Fitted(fitted)
 
@@ -71,6 +75,7 @@ class Recipe:
         *,
         output: Literal["frame", "numpy", "sparse"] = "frame",
         dtype: Any = "float64",
+        vector: str | None = None,
         threads: int | None = None,
         memory: Memory = None,
     ) -> tuple[Fitted, Any]:
@@ -80,6 +85,9 @@ class Recipe:
         """
         if output not in ("frame", "numpy", "sparse"):
             raise RecipeError(f'`output` is {output!r}. It can be "frame", "numpy" or "sparse".')
+        if (spark := spark_call(data, vector, threads, memory)) and output == "frame":
+            fitted = spark.fit(self._native)
+            return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=False).output
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
         fitted, job = self._native.fit(frame.data, limits)
         if output == "frame":
@@ -87,8 +95,13 @@ class Recipe:
         has_target = self.to_dict().get("target") is not None
         return Fitted(fitted), to_matrix(job, limits, "F" if output == "numpy" else output, dtype, has_target)
 
-    def run(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> tuple[Fitted, Run]:
+    def run(
+        self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None
+    ) -> tuple[Fitted, Run]:
         """Like `fit_transform`, with the rejects and the summary too."""
+        if spark := spark_call(data, vector, threads, memory):
+            fitted = spark.fit(self._native)
+            return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=True)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
         fitted, job = self._native.fit(frame.data, limits)
         return Fitted(fitted), frame.run(job, limits, keeps_rejects=True)

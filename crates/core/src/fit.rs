@@ -84,7 +84,7 @@ fn garbled(error: impl std::fmt::Display) -> Error {
 struct Handover {
     /// As JSON, since postcard can't describe values whose type varies.
     recipe: String,
-    inputs: Inputs,
+    inputs: String,
     learned: Vec<(Topic, String)>,
     stages: Vec<Stage>,
     checks: Vec<usize>,
@@ -213,7 +213,7 @@ impl Fitter {
             self.knowledge.learned.iter().map(|(topic, stored)| (topic.clone(), stored.to_json().to_string()));
         let handover = Handover {
             recipe: self.recipe.to_json().to_string(),
-            inputs: self.inputs.clone(),
+            inputs: serde_json::to_string(&self.inputs).expect("plain data"),
             learned: learned.collect(),
             stages: self.knowledge.requests.values().cloned().collect(),
             checks: self.checks.clone(),
@@ -229,6 +229,7 @@ impl Fitter {
             knowledge.learned.insert(topic, Stored::Written(serde_json::from_str(&json).map_err(garbled)?));
         }
         let recipe = Recipe::from_json(serde_json::from_str(&recipe).map_err(garbled)?)?;
+        let inputs = serde_json::from_str(&inputs).map_err(garbled)?;
         let mut fitter = Self { checks, ..Self::start(&recipe, inputs, Inferred::default(), knowledge)? };
         fitter.compile();
         Ok(fitter)

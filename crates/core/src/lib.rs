@@ -37,6 +37,7 @@ pub use run::{
     Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
     StepSummary, Summary, Transform, Transformed,
 };
+pub use run::{Made, Product, Share, Sourced, Tally};
 pub use schema::recipe_schema;
 pub use source::{AMBIGUOUS_KEY, Condition, Frame, Part, Parts, STRAYS_KEY, Source};
 

@@ -5,6 +5,7 @@ mod call;
 mod fitted;
 mod recipe;
 mod row;
+mod spark;
 mod table;
 mod values;
 
@@ -19,6 +20,9 @@ mod native {
 
     #[pymodule_export]
     use super::{call::Limits, fitted::Fitted, fitted::Job, recipe::Recipe, table::Column, table::Table};
+
+    #[pymodule_export]
+    use super::spark::{Files, Fitter, Partial, Reading, Share, Tally};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

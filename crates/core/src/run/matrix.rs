@@ -145,7 +145,7 @@ impl<'a> Job<'a> {
         let tick = || settings.report(Progress { stage: "reading", rows: 0, total: None });
         map_in_order(source.scan(&job.binding.columns, &[])?, settings.threads, || (), |(), part| part(), keep, tick)?;
         if transform.removes_rows() {
-            job.count_survivors(with_target)?;
+            job.count_survivors(with_target || transform.numbers_rows)?;
         }
         job.target = with_target.then(|| label.collect(source, settings)).transpose()?.map(|done| done.output);
         Ok(job)
@@ -226,7 +226,7 @@ fn note_overflow<T: Element>(values: &[f64], column: usize, overflow: &mut Optio
 
 impl Transform {
     /// The features' nodes, as floats.
-    fn features(&self) -> Result<Vec<NodeId>> {
+    pub(super) fn features(&self) -> Result<Vec<NodeId>> {
         let fitted = &self.fitted;
         let features =
             fitted.plan().outputs.iter().zip(fitted.numbers()).filter(|((_, role), _)| *role == Role::Feature);

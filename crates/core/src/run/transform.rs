@@ -52,7 +52,7 @@ pub struct Transform {
     pub(super) checks: Vec<Check>,
     schema: SchemaRef,
     keeps_rejects: bool,
-    numbers_rows: bool,
+    pub(super) numbers_rows: bool,
 }
 
 /// What one part of the input gives.
@@ -269,9 +269,13 @@ impl Transform {
             total.rows_in += source.rows_skipped();
             total.counts[0].rows += source.rows_skipped();
         }
-        self.verdict(program, &total)?;
-        let mut summary = total.summary(self.fitted.recipe(), &self.checks);
-        summary.notes = source.notes();
+        self.conclude(program, &total, source.notes())
+    }
+
+    /// The summary of every row's counts, unless they fail the run.
+    pub(super) fn conclude(&self, program: &Program, total: &Tally, notes: Vec<String>) -> Result<Summary> {
+        self.verdict(program, total)?;
+        let mut summary = Summary { notes, ..total.summary(self.fitted.recipe(), &self.checks) };
         summary.notes.extend_from_slice(&self.fitted.plan().notes);
         Ok(summary)
     }
