@@ -55,6 +55,12 @@ def table(rows=2500, seed=0):
 
 NUMBERS = ["amount", "change", "age"]
 LABELLED = {"target": "label", "keep": ["id"]}
+FEATURES = {"spent": {"sum": "amount", "span": "30d"}, "before": {"lag": "city"}, "spread": {"std": "age", "rows": 5}}
+PRICES = pa.table(
+    {"plan": ["free", "paid", "paid"], "ts": [dt.datetime(2024, month, 1) for month in (1, 2, 7)], "price": [0, 9, 12]}
+)
+OF_HISTORY = {"row_wise": False, "arguments": {"history": False}}
+OF_TABLES = {"row_wise": False, "arguments": {"tables": {"plans": PRICES.slice(0, 2), "prices": PRICES}}}
 
 CASES = [
     Case("select", [sf.select(["city", "amount"])], LABELLED),
@@ -66,7 +72,11 @@ CASES = [
     Case("filter at fit", [sf.filter("label = 1"), sf.impute("age")], LABELLED),
     Case(
         "derive",
-        [sf.derive(ratio="try_divide(amount, age)", hour="hour(ts)", tag="concat(upper(city), '-', plan)", big="ratio > 1")],
+        [
+            sf.derive(
+                ratio="try_divide(amount, age)", hour="hour(ts)", tag="concat(upper(city), '-', plan)", big="ratio > 1"
+            )
+        ],
     ),
     Case("require", [sf.require("age is null or age < 100")]),
     Case("drop_missing", [sf.drop_missing(["amount", "city", "ts"], min_present=2), sf.scale("change")]),
@@ -92,6 +102,17 @@ CASES = [
     Case("ordinal ordered", [sf.ordinal("city", order="frequency"), sf.ordinal("plan", order=["trial", "paid"])]),
     Case("frequency", [sf.frequency(["city", "age"])]),
     Case("hash", [sf.hash(["city", "age", "change", "day"], buckets=16)]),
+    Case("window", [sf.window(by="plan", order_by=["ts", "id"], features=FEATURES), sf.scale("spent")], **OF_HISTORY),
+    Case("fill", [sf.fill(["amount", "city", "active"], by="plan", order_by=["ts", "id"], limit=2)], **OF_HISTORY),
+    Case("complete", [sf.complete(by=["plan", "active"], time="ts", every="6h"), sf.impute("age")], **OF_HISTORY),
+    Case(
+        "aggregate",
+        [sf.aggregate(by="city", time=["ts", "id"], features=FEATURES), sf.scale("spent")],
+        row_wise=False,
+        arguments={"history": False, "as_of": "2024-11-01"},
+    ),
+    Case("join", [sf.join("plans", by="plan", columns={"price": "fee"}), sf.scale("fee")], **OF_TABLES),
+    Case("asof_join", [sf.asof_join("prices", by="plan", time="ts"), sf.impute("price")], **OF_TABLES),
     Case(
         "a whole recipe",
         [sf.drop(["ts", "day"]), sf.impute(), sf.log("amount", kind="log1p"), sf.one_hot(), sf.scale()],

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from samefit import _native
 from samefit._arrays import to_array, to_floats, to_matrix
-from samefit._errors import LossWarning
-from samefit._frames import Frame, adapt, spark_call
+from samefit._errors import DataError, LossWarning
+from samefit._frames import Frame, adapt, spark_call, to_pyarrow
+from samefit._given import Given, adapt_given
 from samefit._reports import Explanation, Run
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from samefit._recipe import Recipe
 
 Memory = int | str | None
@@ -20,7 +23,7 @@ Memory = int | str | None
 class Fitted:
     """A recipe with all that it has learned. It never changes, and threads may share it.
 
-    `data`, `threads` and `memory` are as for `Recipe`.
+    `data`, `threads`, `memory`, `history`, `tables` and `as_of` are as for `Recipe`.
     """
 
     def __init__(self, native: _native.Fitted) -> None:
@@ -52,22 +55,36 @@ class Fitted:
         return Explanation(*self._native.explain())
 
     def transform(
-        self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None
+        self,
+        data: Any,
+        *,
+        vector: str | None = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        **given: Unpack[Given],
     ) -> Any:
         """The prepared table: the same kind of frame, or a pyarrow.Table for a path.
 
         On Spark, `vector` names one Spark ML vector that takes the features' place.
         """
-        if spark := spark_call(data, vector, threads, memory):
+        if spark := spark_call(data, vector, threads, memory, given):
             return spark.run(self._native, vector, keeps_rejects=False).output
-        frame, job, limits = self._open(data, threads, memory)
+        frame, job, limits = self._open(data, threads, memory, given)
         return frame.run(job, limits, keeps_rejects=False).output
 
-    def run(self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None) -> Run:
+    def run(
+        self,
+        data: Any,
+        *,
+        vector: str | None = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        **given: Unpack[Given],
+    ) -> Run:
         """Like `transform`, with the rejects and the summary too."""
-        if spark := spark_call(data, vector, threads, memory):
+        if spark := spark_call(data, vector, threads, memory, given):
             return spark.run(self._native, vector, keeps_rejects=True)
-        frame, job, limits = self._open(data, threads, memory)
+        frame, job, limits = self._open(data, threads, memory, given)
         return frame.run(job, limits, keeps_rejects=True)
 
     def to_numpy(
@@ -79,9 +96,10 @@ class Fitted:
         order: Literal["F", "C"] = "F",
         threads: int | None = None,
         memory: Memory = None,
+        **given: Unpack[Given],
     ) -> Any:
         """The features in the order of `feature_names`, with NaN for missing. With `target`, `(X, y)`."""
-        _, job, limits = self._open(data, threads, memory)
+        _, job, limits = self._open(data, threads, memory, given)
         features, label = to_matrix(job, limits, order, dtype, target)
         return (features, label) if target else features
 
@@ -93,14 +111,20 @@ class Fitted:
         target: bool = False,
         threads: int | None = None,
         memory: Memory = None,
+        **given: Unpack[Given],
     ) -> Any:
         """Like `to_numpy`, as a SciPy CSR matrix."""
-        _, job, limits = self._open(data, threads, memory)
+        _, job, limits = self._open(data, threads, memory, given)
         features, label = to_matrix(job, limits, "sparse", dtype, target)
         return (features, label) if target else features
 
-    def transform_one(self, row: Mapping[str, Any]) -> dict[str, Any] | None:
-        """One row, with the numbers that a batch gives it. None if the recipe drops it."""
+    def transform_one(self, row: Mapping[str, Any], **given: Unpack[Given]) -> dict[str, Any] | None:
+        """One row, with the numbers that a batch gives it. None if the recipe drops it.
+
+        With `history` or `tables`, each call reads them anew.
+        """
+        if given:
+            return self._transform_as_table(row, given)
         return self._native.transform_one(row if type(row) is dict else dict(row))
 
     def inverse_transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
@@ -136,9 +160,20 @@ class Fitted:
         output, _, _ = job.run(limits, False)
         return to_array(*output.to_columns(limits)[0][1:]).reshape(values.shape)
 
-    def _open(self, data: Any, threads: int | None, memory: Memory) -> tuple[Frame, _native.Job, _native.Limits]:
+    def _transform_as_table(self, row: Mapping[str, Any], given: Given) -> dict[str, Any] | None:
+        recipe, limits = self._native.recipe(), _native.Limits()
+        columns = [_native.Column.from_objects(name, [value], recipe) for name, value in row.items()]
+        job = self._native.job(_native.Table.from_columns(list(row), columns, 1), adapt_given(given, recipe), limits)
+        if not job.keeps_rows():
+            raise DataError("This recipe gives other rows than it takes, so it needs `transform`.")
+        rows: list[dict[str, Any]] = to_pyarrow(job.run(limits, False)[0]).to_pylist()
+        return rows[0] if rows else None
+
+    def _open(
+        self, data: Any, threads: int | None, memory: Memory, given: Given
+    ) -> tuple[Frame, _native.Job, _native.Limits]:
         frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
-        return frame, self._native.job(frame.data, limits), limits
+        return frame, self._native.job(frame.data, adapt_given(given, self._native.recipe()), limits), limits
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitted.from_json, (self.to_json(),)

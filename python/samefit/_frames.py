@@ -12,6 +12,7 @@ from samefit._errors import DataError, RecipeError
 from samefit._reports import Run, Summary
 
 if TYPE_CHECKING:
+    from samefit._given import Given
     from samefit.spark._calls import Call
 
 
@@ -36,12 +37,14 @@ def is_on_spark(data: object) -> bool:
     return any(is_a(data, *kind) for kind in kinds)
 
 
-def spark_call(data: Any, vector: str | None, threads: int | None, memory: int | str | None) -> Call | None:
+def spark_call(
+    data: Any, vector: str | None, threads: int | None, memory: int | str | None, given: Given
+) -> Call | None:
     """None for a table that isn't on Spark."""
     if is_on_spark(data):
         from samefit.spark._calls import Call
 
-        return Call(data, threads, memory)
+        return Call(data, threads, memory, given)
     if vector is not None:
         raise RecipeError("`vector` makes a Spark ML column. For any other table, use `to_numpy` or `to_sparse`.")
     return None
@@ -54,7 +57,7 @@ def adapt(data: Any, recipe: _native.Recipe) -> Frame:
             '`transform(frame, vector="features")`. If the table is small, pass `frame.toPandas()`.'
         )
     if isinstance(data, (str, os.PathLike)):
-        return Frame(os.fspath(data), _to_pyarrow)
+        return Frame(os.fspath(data), to_pyarrow)
     if is_a(data, "pandas", "DataFrame"):
         from samefit._pandas import PandasFrame
 
@@ -78,10 +81,10 @@ def _restorer(data: object) -> Callable[[_native.Table], Any]:
         return lambda out: sys.modules["duckdb"].from_arrow(out)
     if is_a(data, "pyarrow", "RecordBatch"):
         return _to_batch
-    return _to_pyarrow
+    return to_pyarrow
 
 
-def _to_pyarrow(table: _native.Table) -> Any:
+def to_pyarrow(table: _native.Table) -> Any:
     try:
         import pyarrow
     except ImportError:
@@ -90,5 +93,5 @@ def _to_pyarrow(table: _native.Table) -> Any:
 
 
 def _to_batch(table: _native.Table) -> Any:
-    whole = _to_pyarrow(table)
+    whole = to_pyarrow(table)
     return sys.modules["pyarrow"].record_batch([c.combine_chunks() for c in whole.columns], schema=whole.schema)

@@ -28,6 +28,10 @@ class PandasFrame(Frame):
         self.data = _native.Table.from_columns(names, columns, len(frame))
 
     def run(self, job: _native.Job, limits: _native.Limits, keeps_rejects: bool) -> Run:
+        if not job.keeps_rows():
+            tables = job.run(limits, keeps_rejects)
+            output, rejects = (_from_table(table, limits) for table in tables[:2])
+            return Run(output, rejects if keeps_rejects else None, Summary(*tables[2]))
         (made, reasons, summary), planned, positions = job.run_in_place(limits, keeps_rejects)
         kept, rejected = (None, []) if positions is None else (rows.view(np.int64) for rows in positions)
         index = self._frame.index if kept is None else self._frame.index.take(kept)
@@ -74,6 +78,10 @@ def _numbers(values: Any, missing: Any = None) -> _native.Column:
     is_odd_float = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
     values = np.require(values, np.float64 if is_odd_float else values.dtype.newbyteorder("="), "CA")
     return _native.Column.from_numbers(values, None if missing is None else np.ascontiguousarray(missing))
+
+
+def _from_table(table: _native.Table, limits: _native.Limits) -> Any:
+    return pd.DataFrame({name: _from_column(*column) for name, *column in table.to_columns(limits)}, copy=False)
 
 
 def _from_column(kind: str, values: Any, missing: Any) -> Any:

@@ -3,15 +3,20 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from samefit import _native
 from samefit._arrays import to_matrix
 from samefit._errors import RecipeError
 from samefit._fitted import Fitted, Memory
 from samefit._frames import adapt, spark_call
+from samefit._given import Given, adapt_given
 from samefit._reports import Explanation, Run
-from samefit._steps import Invalid, Names, Step, given
+from samefit._steps import Invalid, Names, Step
+from samefit._steps import given as without_none
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Recipe:
@@ -19,6 +24,9 @@ class Recipe:
 
     Where a method takes `data`, that is a pandas, Polars, Arrow, DuckDB or Spark table, or a path. `threads` and
     `memory` (bytes, or text such as "2GB") limit the work, and never change its result.
+
+    Steps that read other rows take `history` (the earlier rows, or False if there are none), `tables` (those that are
+    joined, by name) and `as_of` (the time that an aggregate is as of).
     """
 
     def __init__(
@@ -30,7 +38,7 @@ class Recipe:
         invalid: Invalid | None = None,
         read: Mapping[str, Any] | None = None,
     ) -> None:
-        settings = given(read=read, target=target, keep=keep, timezone=timezone, invalid=invalid)
+        settings = without_none(read=read, target=target, keep=keep, timezone=timezone, invalid=invalid)
         self._native = _parse({**settings, "steps": steps})
 
     @classmethod
@@ -57,17 +65,18 @@ class Recipe:
     def to_yaml(self) -> str:
         return self._native.to_yaml()
 
-    def check(self, data: Any) -> Explanation:
+    def check(self, data: Any, **given: Unpack[Given]) -> Explanation:
         """Checks names, types and step order without fitting, and says which columns would come out."""
-        spark = spark_call(data, None, None, None)
-        table = spark.like(self._native) if spark else adapt(data, self._native).data
-        return Explanation(*self._native.check(table, _native.Limits()))
+        if spark := spark_call(data, None, None, None, given):
+            return Explanation(*spark.check(self._native))
+        table = adapt(data, self._native).data
+        return Explanation(*self._native.check(table, adapt_given(given, self._native), _native.Limits()))
 
-    def fit(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Fitted:
-        if spark := spark_call(data, None, threads, memory):
+    def fit(self, data: Any, *, threads: int | None = None, memory: Memory = None, **given: Unpack[Given]) -> Fitted:
+        if spark := spark_call(data, None, threads, memory, given):
             return Fitted(spark.fit(self._native))
-        fitted, _ = self._native.fit(adapt(data, self._native).data, _native.Limits(threads, memory))
-        return Fitted(fitted)
+        table, limits = adapt(data, self._native).data, _native.Limits(threads, memory)
+        return Fitted(self._native.fit(table, adapt_given(given, self._native), limits))
 
     def fit_transform(
         self,
@@ -78,6 +87,7 @@ class Recipe:
         vector: str | None = None,
         threads: int | None = None,
         memory: Memory = None,
+        **given: Unpack[Given],
     ) -> tuple[Fitted, Any]:
         """Fits, and gives the training table: the same kind of frame or, for a matrix, `(X, y)`.
 
@@ -85,25 +95,31 @@ class Recipe:
         """
         if output not in ("frame", "numpy", "sparse"):
             raise RecipeError(f'`output` is {output!r}. It can be "frame", "numpy" or "sparse".')
-        if (spark := spark_call(data, vector, threads, memory)) and output == "frame":
+        if (spark := spark_call(data, vector, threads, memory, given)) and output == "frame":
             fitted = spark.fit(self._native)
             return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=False).output
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
-        fitted, job = self._native.fit(frame.data, limits)
+        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         if output == "frame":
             return Fitted(fitted), frame.run(job, limits, keeps_rejects=False).output
         has_target = self.to_dict().get("target") is not None
         return Fitted(fitted), to_matrix(job, limits, "F" if output == "numpy" else output, dtype, has_target)
 
     def run(
-        self, data: Any, *, vector: str | None = None, threads: int | None = None, memory: Memory = None
+        self,
+        data: Any,
+        *,
+        vector: str | None = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        **given: Unpack[Given],
     ) -> tuple[Fitted, Run]:
         """Like `fit_transform`, with the rejects and the summary too."""
-        if spark := spark_call(data, vector, threads, memory):
+        if spark := spark_call(data, vector, threads, memory, given):
             fitted = spark.fit(self._native)
             return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=True)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
-        fitted, job = self._native.fit(frame.data, limits)
+        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         return Fitted(fitted), frame.run(job, limits, keeps_rejects=True)
 
     def __eq__(self, other: object) -> bool:

@@ -162,3 +162,71 @@ def ordinal(
 ) -> Step:
     """Numbers the levels from 0."""
     return {"ordinal": given(**locals())}
+
+
+Features = Mapping[str, Mapping[str, Any]]
+"""Each new column's name, with its function and frame, as in `{"spent": {"sum": "amount", "span": "30d"}}`."""
+Pairs = Names | Mapping[str, str]
+Ties = Literal["error", "any"]
+
+
+def window(
+    *, by: Names, order_by: Names, features: Features, ties: Ties | None = None, invalid: Invalid | None = None
+) -> Step:
+    """Adds features from each row's entity's past."""
+    return {"window": given(by=by, order_by=order_by, features=features, ties=ties, invalid=invalid)}
+
+
+def fill(
+    columns: Columns = None,
+    *,
+    by: Names,
+    order_by: Names,
+    method: Literal["forward", "backward", "linear"] | None = None,
+    limit: int | str | None = None,
+    ties: Ties | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Fills gaps from the same entity's other rows."""
+    options = given(method=method, limit=limit, ties=ties, suffix=suffix, invalid=invalid)
+    return {"fill": {**given(columns=columns, by=by, order_by=order_by), **options}}
+
+
+def complete(
+    *, by: Names, time: str, every: str | int, until: Literal["last", "as_of"] | None = None, limit: int | None = None
+) -> Step:
+    """Adds a row for each period in which an entity has none."""
+    return {"complete": given(by=by, time=time, every=every, until=until, limit=limit)}
+
+
+def aggregate(
+    *,
+    by: Names,
+    features: Features,
+    time: Names | None = None,
+    ties: Ties | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Gives one row for each key. With `time`, each call gives `as_of`."""
+    return {"aggregate": given(by=by, time=time, features=features, ties=ties, invalid=invalid)}
+
+
+def join(table: str, *, by: Pairs, columns: Pairs | None = None) -> Step:
+    """Adds columns from the one row of `table` that has the same key."""
+    return {"join": given(table=table, by=by, columns=columns)}
+
+
+def asof_join(
+    table: str,
+    *,
+    by: Pairs,
+    time: str | Mapping[str, str],
+    columns: Pairs | None = None,
+    tolerance: str | float | None = None,
+    known_at: str | None = None,
+    ties: Ties | None = None,
+) -> Step:
+    """Adds columns from the latest row of `table` at or before each row's time."""
+    options = given(columns=columns, tolerance=tolerance, known_at=known_at, ties=ties)
+    return {"asof_join": {"table": table, "by": by, "time": time, **options}}

@@ -54,6 +54,8 @@ pub enum Command {
         /// Where to write the fitted file
         #[arg(long, value_name = "FITTED")]
         save: Option<String>,
+        #[command(flatten)]
+        given: Given,
     },
     /// Fit a recipe on a table, and write the fitted file
     #[command(after_help = "Example:\n  samefit fit recipe.yaml train.csv -o fitted.json")]
@@ -66,6 +68,8 @@ pub enum Command {
         /// Where to write the rows that go to quarantine, with the reason for each
         #[arg(long, value_name = "FILE")]
         rejects: Option<String>,
+        #[command(flatten)]
+        given: Given,
     },
     /// Transform a table with a fitted file
     #[command(after_help = "Example:\n  samefit transform fitted.json test.csv -o test.parquet")]
@@ -74,6 +78,8 @@ pub enum Command {
         input: String,
         #[command(flatten)]
         outputs: Outputs,
+        #[command(flatten)]
+        given: Given,
     },
     /// Undo a fitted file's steps, for whichever of its output columns a table has
     #[command(after_help = "Example:\n  samefit invert fitted.json prepared.parquet -o original.csv")]
@@ -89,7 +95,12 @@ pub enum Command {
     },
     /// Check a recipe's names, types and step order against a table, without fitting
     #[command(after_help = "Example:\n  samefit check recipe.yaml train.csv")]
-    Check { recipe: String, input: String },
+    Check {
+        recipe: String,
+        input: String,
+        #[command(flatten)]
+        given: Given,
+    },
     /// Show each output column's formula, learned values and inverse
     #[command(after_help = "Example:\n  samefit explain fitted.json")]
     Explain { fitted: String },
@@ -105,4 +116,32 @@ pub struct Outputs {
     /// Where to write the rows that go to quarantine, with the reason for each
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<String>,
+}
+
+/// What a run takes beside its input.
+#[derive(clap::Args)]
+#[command(next_help_heading = "History and other tables")]
+pub struct Given {
+    /// The rows that came before the input's. They count, and aren't written again
+    #[arg(long, value_name = "INPUT")]
+    pub history: Option<String>,
+    /// No rows came before the input's, although it starts later than the fit's did
+    #[arg(long, conflicts_with = "history")]
+    pub no_history: bool,
+    /// A table that a step joins. Repeat it for each
+    #[arg(long, value_name = "NAME=INPUT", value_parser = named_table)]
+    pub table: Vec<(String, String)>,
+    /// The time that `aggregate` and `complete` are as of
+    #[arg(long, value_name = "TIME")]
+    pub as_of: Option<String>,
+}
+
+impl Given {
+    pub fn locations(&self) -> impl Iterator<Item = &str> {
+        self.history.iter().chain(self.table.iter().map(|(_, location)| location)).map(String::as_str)
+    }
+}
+
+fn named_table(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, location)| (name.into(), location.into())).ok_or("write it as planes=planes.csv")
 }

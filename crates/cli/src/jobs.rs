@@ -1,27 +1,32 @@
 //! What each command does.
 
-use samefit_core::{Error, Fitted, Piece, Purpose, Recipe, Result, Source, Summary, Transform};
+use samefit_core::{
+    Context, Error, Fitted, History, Piece, Purpose, Recipe, Result, Settings, Source, Staged, Summary, Transform,
+};
 use samefit_io::{Finished, Sink, TextSink};
 
-use crate::args::Command;
+use crate::args::{Command, Given};
 use crate::terminal::{Terminal, check_interrupt};
 
 pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
     let settings = &terminal.settings;
     match command {
-        Command::Run { recipe, input, outputs, save } => {
+        Command::Run { recipe, input, outputs, save, given } => {
             let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), save.as_deref())?;
-            fit(recipe, input, &targets, terminal)
+            fit(recipe, input, given, &targets, terminal)
         }
-        Command::Fit { recipe, input, output, rejects } => {
-            fit(recipe, input, &Targets::new(None, rejects.as_deref(), Some(output))?, terminal)
+        Command::Fit { recipe, input, output, rejects, given } => {
+            fit(recipe, input, given, &Targets::new(None, rejects.as_deref(), Some(output))?, terminal)
         }
-        Command::Transform { fitted: location, input, outputs } => {
+        Command::Transform { fitted: location, input, outputs, given } => {
             let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), None)?;
             let fitted = samefit_io::load_fitted(location)?;
             let source = samefit_io::open_for_transform(input, &fitted, settings)?;
-            let transform = fitted.bind(source.schema(), Purpose::New)?;
-            let (summary, files) = write(transform, &*source, &targets, &[location, input], terminal)?;
+            let mut staged = Staged::new(source, open_given(given, fitted.recipe(), Some(&fitted), settings)?);
+            staged.prepare(&fitted, Purpose::New, settings)?;
+            let transform = fitted.bind(staged.source().schema(), Purpose::New)?;
+            let inputs: Vec<_> = [location.as_str(), input].into_iter().chain(given.locations()).collect();
+            let (summary, files) = write(transform, staged.source(), &targets, &inputs, terminal)?;
             finish(files, &summary, &targets, terminal)
         }
         Command::Invert { fitted: location, input, output, predictions } => {
@@ -32,10 +37,11 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
             let (summary, files) = write(transform, &*source, &targets, &[location, input], terminal)?;
             finish(files, &summary, &targets, terminal)
         }
-        Command::Check { recipe, input } => {
+        Command::Check { recipe, input, given } => {
             let recipe = Recipe::draft(&samefit_io::read_text(recipe)?)?;
             let source = samefit_io::open_for_fit(input, &recipe, settings)?;
-            recipe.check(&source.schema()).map(|explanation| terminal.result(&explanation))
+            let context = open_given(given, &recipe, None, settings)?;
+            recipe.check(&source.schema(), &context).map(|explanation| terminal.result(&explanation))
         }
         Command::Schema => {
             terminal.result(&samefit_core::recipe_schema());
@@ -43,6 +49,29 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
         }
         Command::Explain { fitted } => samefit_io::load_fitted(fitted).map(|fitted| terminal.result(&fitted.explain())),
     }
+}
+
+fn open_given(
+    given: &Given,
+    recipe: &Recipe,
+    fitted: Option<&Fitted>,
+    settings: &Settings,
+) -> Result<Context<'static>> {
+    let history = match &given.history {
+        Some(location) => History::Earlier(samefit_io::open_input(location, recipe, fitted, settings)?.into()),
+        None if given.no_history => History::None,
+        None => History::Unsaid,
+    };
+    let table = |(name, location): &(String, String)| {
+        Ok((name.clone(), samefit_io::open_joined(location, name, recipe, fitted, settings)?.into()))
+    };
+    let tables = given.table.iter().map(table).collect::<Result<_>>()?;
+    Ok(Context {
+        history,
+        tables,
+        as_of: given.as_of.clone(),
+        default_memory: Some(samefit_io::memory_limit(settings)),
+    })
 }
 
 /// Where a job writes.
@@ -75,16 +104,18 @@ impl<'a> Targets<'a> {
     }
 }
 
-fn fit(location: &str, input: &str, targets: &Targets, terminal: &Terminal) -> Result<()> {
-    let inputs = [location, input];
+fn fit(location: &str, input: &str, given: &Given, targets: &Targets, terminal: &Terminal) -> Result<()> {
+    let inputs: Vec<_> = [location, input].into_iter().chain(given.locations()).collect();
     let recipe = Recipe::draft(&samefit_io::read_text(location)?)?;
     let saved = targets.fitted.map(|fitted| TextSink::create(fitted, &inputs)).transpose()?;
     let source = samefit_io::open_for_fit(input, &recipe, &terminal.settings)?;
-    let fitted: Fitted = recipe.fit(&*source, &terminal.settings)?;
-    let transform = fitted.bind(source.schema(), Purpose::Training)?;
+    let mut staged = Staged::new(source, open_given(given, &recipe, None, &terminal.settings)?);
+    let fitted = recipe.fit_staged(&mut staged, &terminal.settings)?;
+    staged.prepare(&fitted, Purpose::Training, &terminal.settings)?;
+    let transform = fitted.bind(staged.source().schema(), Purpose::Training)?;
     // With no table to write, the rows are still run, for the summary and the rejects.
     let transform = transform.only(|_| targets.table.is_some());
-    let (summary, mut files) = write(transform, &*source, targets, &inputs, terminal)?;
+    let (summary, mut files) = write(transform, staged.source(), targets, &inputs, terminal)?;
     files.extend(saved.map(|sink| sink.finish(&fitted.to_json())).transpose()?);
     finish(files, &summary, targets, terminal)
 }

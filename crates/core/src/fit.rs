@@ -10,25 +10,32 @@ use crate::error::{Error, Result};
 use crate::explain::Explanation;
 use crate::fitted::Fitted;
 use crate::graph::{Graph, NodeId};
+use crate::history::{Context, Planned, Rows, Staged};
 use crate::parallel::{Progress, Settings, map_in_order};
 use crate::plan::{self, Check, Effect, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
-use crate::run::{Binding, Machine, Program, Tally, Want, blocks};
+use crate::run::{Binding, Machine, Program, Purpose, Tally, Want, blocks};
 use crate::source::{Condition, Part, Source};
 use crate::stats::Stat;
 
 impl Recipe {
     /// Checks names, types and the order of steps against a table's columns, and says what would come out.
-    pub fn check(&self, schema: &Schema) -> Result<Explanation> {
-        let fitter = Fitter::new(self, schema, Inferred::default())?;
+    pub fn check(&self, schema: &Schema, context: &Context) -> Result<Explanation> {
+        let fitter = Fitter::new(self, schema, Inferred::default(), context)?;
         Ok(Explanation::new(self, &fitter.plan, &fitter.knowledge.learned, false))
     }
 
     pub fn fit(&self, source: &dyn Source, settings: &Settings) -> Result<Fitted> {
-        let mut fitter = Fitter::new(self, &source.schema(), source.inferred())?;
+        self.fit_staged(&mut Staged::new(Rows::Borrowed(source), Context::default()), settings)
+    }
+
+    /// Fits on an input that comes with history, tables or a time, and keeps what a transform of it can use again.
+    pub fn fit_staged(&self, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
+        let mut fitter = Fitter::new(self, &input.source().schema(), input.source().inferred(), input.context())?;
         while !fitter.is_done() {
-            fitter.advance(fitter.scan(source, settings)?)?;
+            input.prepare_scan(&fitter, settings)?;
+            fitter.advance(fitter.scan(input.source(), settings)?)?;
         }
         fitter.finish()
     }
@@ -92,8 +99,9 @@ struct Handover {
 
 impl Fitter {
     /// Fails with all of the recipe's problems for a table with these columns.
-    pub fn new(recipe: &Recipe, schema: &Schema, inferred: Inferred) -> Result<Self> {
-        let mut fitter = Self::start(recipe, Inputs::of(schema)?, inferred, Knowledge::default())?;
+    pub fn new(recipe: &Recipe, schema: &Schema, inferred: Inferred, context: &Context) -> Result<Self> {
+        let inputs = Inputs { tables: context.tables_of(recipe)?, ..Inputs::of(schema)? };
+        let mut fitter = Self::start(recipe, inputs, inferred, Knowledge::default())?;
         fitter.prepare_scan();
         Ok(fitter)
     }
@@ -151,6 +159,13 @@ impl Fitter {
     pub fn columns(&self) -> Vec<&str> {
         let read: HashSet<_> = self.program.inputs.iter().map(|input| &input.name).collect();
         self.inputs.types.keys().filter(|name| read.contains(name)).map(String::as_str).collect()
+    }
+
+    /// The plan so far, and the inputs that the next scan reads, with those that passes add.
+    pub(crate) fn next_scan(&self) -> (Planned<'_>, Vec<&str>) {
+        let planned =
+            Planned { recipe: &self.recipe, graph: &self.graph, plan: &self.plan, purpose: Purpose::Training };
+        (planned, self.program.inputs.iter().map(|input| input.name.as_str()).collect())
     }
 
     /// The next scan may leave out rows that fail any of these.

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::error::{Error, ErrorKind, Result};
 use crate::explain::Explanation;
 use crate::graph::{Graph, NodeId};
-use crate::plan::{self, Inputs, Knowledge, Plan, Role, Stored, Topic};
+use crate::plan::{self, Inputs, Knowledge, Plan, Role, Stored, Tables, Topic};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
 use crate::run::{Purpose, RowTransform, Transform};
@@ -33,6 +33,7 @@ struct Added {
 struct Inner {
     recipe: Recipe,
     inputs: IndexMap<String, Type>,
+    tables: Tables,
     inferred: Inferred,
     learned: IndexMap<Topic, Stored>,
     graph: Graph,
@@ -48,6 +49,8 @@ struct Document {
     samefit: u64,
     recipe: Json,
     inputs: IndexMap<String, Type>,
+    #[serde(default, skip_serializing_if = "Tables::is_empty")]
+    tables: Tables,
     inferred: Inferred,
     /// By input column, what is known of the labels.
     labels: IndexMap<String, Arc<Json>>,
@@ -81,6 +84,7 @@ impl Fitted {
             Arc::new(Inner {
                 recipe,
                 inputs: inputs.types,
+                tables: inputs.tables,
                 inferred,
                 learned: knowledge.learned,
                 graph,
@@ -108,14 +112,14 @@ impl Fitted {
         if stated.as_ref().and_then(Json::as_str) != Some(&checksum(&json)) {
             return Err(damaged("its contents have changed since it was saved"));
         }
-        let Document { recipe, inputs, inferred, labels, learned, smearing, .. } =
+        let Document { recipe, inputs, tables, inferred, labels, learned, smearing, .. } =
             serde_json::from_value(json).map_err(damaged)?;
         let steps = learned.into_iter().enumerate().map(|(step, columns)| (Some(step), columns));
         let mut knowledge = Knowledge::default();
         for (step, columns) in steps.chain([(None, labels)]) {
             knowledge.learned.extend(columns.into_iter().map(|(column, json)| ((step, column), Stored::Written(json))));
         }
-        let (recipe, inputs) = (Recipe::from_json(recipe)?, Inputs { types: inputs, ..Inputs::default() });
+        let (recipe, inputs) = (Recipe::from_json(recipe)?, Inputs { types: inputs, tables, ..Inputs::default() });
         let mut graph = Graph::default();
         let plan = plan::plan(&recipe, &inputs, &mut graph, &mut knowledge)?;
         let Self(inner, _) = Self::new(recipe, inputs, inferred, graph, plan, knowledge)?;
@@ -134,6 +138,7 @@ impl Fitted {
             samefit: FORMAT,
             recipe,
             inputs,
+            tables: self.0.tables.clone(),
             inferred,
             labels,
             learned,
@@ -172,6 +177,11 @@ impl Fitted {
     /// The columns of the table that it was fitted on.
     pub fn inputs(&self) -> &IndexMap<String, Type> {
         &self.0.inputs
+    }
+
+    /// The columns that a joined table had at fit.
+    pub fn table(&self, name: &str) -> Option<&IndexMap<String, Type>> {
+        self.0.tables.get(name)
     }
 
     pub fn inferred(&self) -> &Inferred {

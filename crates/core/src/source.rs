@@ -8,6 +8,7 @@ use arrow_schema::SchemaRef;
 
 use crate::error::Result;
 use crate::recipe::read::Inferred;
+use crate::run::Summary;
 use crate::types::Value;
 
 /// Field metadata on a text column that is mostly numbers. It describes the stray values and what settles them,
@@ -47,6 +48,11 @@ pub trait Source: Sync {
     /// Sentences for the summary: how the input was read, and what was skipped.
     fn notes(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// If a step made these rows from others, what became of those.
+    fn earlier(&self) -> Option<&Summary> {
+        None
     }
 }
 

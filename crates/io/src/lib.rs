@@ -111,6 +111,33 @@ pub fn open_for_transform(location: &str, fitted: &Fitted, settings: &Settings) 
     open(location, &Request { read: fitted.recipe().read(), fit: Some(fit), settings })
 }
 
+/// Opens the input or its history: for a fit, or as `fitted` read its own.
+pub fn open_input(
+    location: &str,
+    recipe: &Recipe,
+    fitted: Option<&Fitted>,
+    settings: &Settings,
+) -> Result<Box<dyn Source + Send>> {
+    fitted.map_or_else(
+        || open_for_fit(location, recipe, settings),
+        |fitted| open_for_transform(location, fitted, settings),
+    )
+}
+
+/// Opens a table that a step joins. Of the recipe's `read`, only what is about values and types applies to it.
+pub fn open_joined(
+    location: &str,
+    name: &str,
+    recipe: &Recipe,
+    fitted: Option<&Fitted>,
+    settings: &Settings,
+) -> Result<Box<dyn Source + Send>> {
+    let Read { missing, not_missing, types, date_order, .. } = recipe.read().clone();
+    let (read, inferred) = (&Read { missing, not_missing, types, date_order, ..Read::default() }, &Inferred::default());
+    let fit = fitted.and_then(|fitted| fitted.table(name)).map(|types| Fit { types, inferred });
+    open(location, &Request { read, fit, settings })
+}
+
 /// Opens a table of a fit's outputs. Those that are text stay so, whatever they look like.
 pub fn open_for_inverse(location: &str, fitted: &Fitted, settings: &Settings) -> Result<Box<dyn Source + Send>> {
     let types = fitted.outputs().filter(|(_, ty)| *ty == Type::Text).map(|(name, ty)| (name.into(), ty)).collect();

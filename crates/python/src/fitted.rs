@@ -1,9 +1,10 @@
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use samefit_core::{Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Source, Transform};
+use samefit_core::{Context, Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Staged, Transform};
 
 use crate::call::{Limits, Outcome, report};
+use crate::given::Given;
 use crate::recipe::Recipe;
 use crate::row::Shapes;
 use crate::table::{Data, Table};
@@ -52,10 +53,13 @@ impl Fitted {
         report(&self.core.explain())
     }
 
-    fn job(&self, py: Python, data: Data, limits: &Limits) -> Outcome<Job> {
-        let source = limits
-            .run(py, |settings| data.open(|location| samefit_io::open_for_transform(location, &self.core, settings)))?;
-        Ok(Job { fitted: self.core.clone(), source, purpose: Purpose::New })
+    fn job(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<Job> {
+        limits.run(py, |settings| {
+            let source = data.open(|location| samefit_io::open_for_transform(location, &self.core, settings))?;
+            let mut input = Staged::new(source, given.open(self.core.recipe(), Some(&self.core), settings)?);
+            input.prepare(&self.core, Purpose::New, settings)?;
+            Ok(Job { fitted: self.core.clone(), input, purpose: Purpose::New })
+        })
     }
 
     /// The job of undoing the recipe, and what it can't bring back.
@@ -63,7 +67,7 @@ impl Fitted {
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_inverse(location, &self.core, settings))?;
             let purpose = if predictions { Purpose::Predictions } else { Purpose::Inverse };
-            let job = Job { fitted: self.core.clone(), source, purpose };
+            let job = Job { fitted: self.core.clone(), input: Staged::new(source, Context::default()), purpose };
             let losses = job.transform(false)?.notes().to_vec();
             Ok((job, losses))
         })
@@ -86,7 +90,7 @@ impl Fitted {
 #[pyclass(frozen, module = "samefit._native")]
 pub struct Job {
     pub fitted: samefit_core::Fitted,
-    pub source: Box<dyn Source + Send>,
+    pub input: Staged<'static>,
     pub purpose: Purpose,
 }
 
@@ -98,7 +102,7 @@ type Planned = (String, Option<String>, Option<usize>);
 
 impl Job {
     fn transform(&self, keeps_rejects: bool) -> Result<Transform> {
-        let transform = self.fitted.bind(self.source.schema(), self.purpose)?;
+        let transform = self.fitted.bind(self.input.source().schema(), self.purpose)?;
         Ok(if keeps_rejects { transform.keeping_rejects() } else { transform })
     }
 
@@ -109,7 +113,7 @@ impl Job {
         layout: &str,
         target: bool,
     ) -> Outcome<Bound<'py, PyTuple>> {
-        let (transform, source) = (self.transform(false)?, &*self.source);
+        let (transform, source) = (self.transform(false)?, self.input.source());
         if layout == "sparse" {
             let m = limits.run(py, |settings| transform.sparse::<T>(source, settings, target))?;
             let arrays =
@@ -125,8 +129,13 @@ impl Job {
 #[pymethods]
 impl Job {
     fn run(&self, py: Python, limits: &Limits, keeps_rejects: bool) -> Outcome<Ran> {
-        let done = limits.run(py, |settings| self.transform(keeps_rejects)?.collect(&*self.source, settings))?;
+        let done = limits.run(py, |settings| self.transform(keeps_rejects)?.collect(self.input.source(), settings))?;
         Ok((Table(done.output), Table(done.rejects), report(&done.summary)))
+    }
+
+    /// Whether the output's rows are the input's, or some of them.
+    fn keeps_rows(&self) -> Outcome<bool> {
+        Ok(self.transform(true)?.keeps_rows())
     }
 
     /// For a frame that keeps its own columns and index: gives only the columns that steps made, and the rejects'
@@ -143,8 +152,8 @@ impl Job {
         let planned = fields
             .map(|(at, field)| (field.name().clone(), field.metadata().get(FORMULA_KEY).cloned(), all.passed(at)));
         let made = all.only(|at| all.passed(at).is_none()).numbering_rows();
-        let done = limits.run(py, |settings| made.collect(&*self.source, settings))?;
-        let reasons = done.rejects.project(&[self.source.schema().fields().len()])?;
+        let done = limits.run(py, |settings| made.collect(self.input.source(), settings))?;
+        let reasons = done.rejects.project(&[all.own_columns()])?;
         let RowNumbers { kept, rejected, rows } = done.numbers;
         let numbers = (rows > kept.len() as u64).then(|| [kept, rejected].map(|rows| PyArray1::from_vec(py, rows)));
         Ok(((Table(done.output), Table(reasons), report(&done.summary)), planned.collect(), numbers))

@@ -3,6 +3,7 @@
 mod arrays;
 mod call;
 mod fitted;
+mod given;
 mod recipe;
 mod row;
 mod spark;

@@ -1,8 +1,9 @@
 use pyo3::prelude::*;
-use samefit_core::{Error, Purpose};
+use samefit_core::{Error, Purpose, Settings, Staged};
 
 use crate::call::{Limits, Outcome, report};
 use crate::fitted::{Fitted, Job};
+use crate::given::Given;
 use crate::table::Data;
 
 #[pyclass(frozen, module = "samefit._native")]
@@ -39,19 +40,31 @@ impl Recipe {
         self.0.target()
     }
 
-    fn check(&self, py: Python, data: Data, limits: &Limits) -> Outcome<(String, String)> {
+    fn check(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<(String, String)> {
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;
-            Ok(report(&self.0.check(&source.schema())?))
+            Ok(report(&self.0.check(&source.schema(), &given.open(&self.0, None, settings)?)?))
         })
     }
 
+    fn fit(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<Fitted> {
+        Ok(limits.run(py, |settings| self.0.fit_staged(&mut self.open(&data, &given, settings)?, settings))?.into())
+    }
+
     /// The fit, and the job of transforming its own rows, which needn't read them again.
-    fn fit(&self, py: Python, data: Data, limits: &Limits) -> Outcome<(Fitted, Job)> {
+    fn fit_with_job(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<(Fitted, Job)> {
         limits.run(py, |settings| {
-            let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;
-            let fitted = self.0.fit(&*source, settings)?;
-            Ok((fitted.clone().into(), Job { fitted, source, purpose: Purpose::Training }))
+            let mut input = self.open(&data, &given, settings)?;
+            let fitted = self.0.fit_staged(&mut input, settings)?;
+            input.prepare(&fitted, Purpose::Training, settings)?;
+            Ok((fitted.clone().into(), Job { fitted, input, purpose: Purpose::Training }))
         })
+    }
+}
+
+impl Recipe {
+    fn open(&self, data: &Data, given: &Given, settings: &Settings) -> samefit_core::Result<Staged<'static>> {
+        let source = data.open(|location| samefit_io::open_for_fit(location, &self.0, settings))?;
+        Ok(Staged::new(source, given.open(&self.0, None, settings)?))
     }
 }

@@ -26,6 +26,10 @@ pub enum Effect {
     Unseen,
     /// The level is rare or unseen, and became `other`.
     Lumped,
+    /// The joined table has no row for it.
+    Unmatched,
+    /// The row stands for a period that had none.
+    Added,
     /// The run fails.
     Refused,
 }

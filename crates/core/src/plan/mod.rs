@@ -7,6 +7,7 @@
 mod check;
 mod choose;
 mod expression;
+mod keyed;
 mod learn;
 mod table;
 mod target;
@@ -18,6 +19,7 @@ use std::collections::{HashMap, HashSet};
 pub use check::{Check, Effect, Problem, When, conditions};
 pub use choose::Suits;
 use indexmap::IndexMap;
+pub use keyed::{Grouping, Keyed, Outcome, Rule, Work, is_staged, no_table, read_by_passes};
 pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, unfilled};
 use serde::{Deserialize, Serialize};
 pub use table::{Field, Form, Table, identifier};
@@ -30,6 +32,8 @@ use crate::recipe::read::Markers;
 use crate::source::{AMBIGUOUS_KEY, STRAYS_KEY};
 use crate::types::Type;
 
+pub type Tables = IndexMap<String, IndexMap<String, Type>>;
+
 /// The columns of the table that a recipe is fitted on.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inputs {
@@ -38,6 +42,8 @@ pub struct Inputs {
     pub strays: HashMap<String, String>,
     /// Those of them whose numbers or dates could be read in two ways.
     pub ambiguous: HashSet<String>,
+    /// The columns of each table that a step joins.
+    pub tables: Tables,
 }
 
 impl Inputs {
@@ -71,6 +77,8 @@ pub struct Plan {
     pub outputs: Vec<(Field, Role)>,
     /// In the order of the steps.
     pub checks: Vec<Check>,
+    /// What runs before the row-wise program, and adds to its input.
+    pub passes: Vec<Keyed>,
     /// The input columns that the target is made from, and that no feature may use.
     pub label_inputs: Vec<String>,
     /// Whether a column that the fit didn't have passes through.
@@ -94,9 +102,15 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
     }));
     let outputs = table.outputs(&mut problems);
     Error::all(problems)?;
-    let Table { mut checks, label, passes_extras, notes, .. } = table;
+    let Table { mut checks, passes, label, passes_extras, notes, .. } = table;
     let needed = checks.iter().filter(|check| check.effect.removes_rows() || check.subject.is_none());
-    let live = graph.reach(outputs.iter().map(|(field, _)| field.node).chain(needed.map(|check| check.rows)));
+    let live = graph.reach(
+        outputs
+            .iter()
+            .map(|(field, _)| field.node)
+            .chain(needed.map(|check| check.rows))
+            .chain(read_by_passes(&passes)),
+    );
     checks.retain(|check| check.effect.removes_rows() || check.subject.is_none_or(|node: NodeId| live[node.index()]));
-    Ok(Plan { outputs, checks, label_inputs: label.inputs, passes_extras, notes })
+    Ok(Plan { outputs, checks, passes, label_inputs: label.inputs, passes_extras, notes })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::expression::Computed;
 use super::target::Label;
-use super::{Check, Inputs, Knowledge, Link, Trail, Undo};
+use super::{Check, Inputs, Keyed, Knowledge, Link, Trail, Undo};
 use crate::error::{Error, Result, did_you_mean};
 use crate::graph::{Graph, NodeId};
 use crate::ops::Op;
@@ -81,6 +81,9 @@ pub struct Table<'a> {
     pub(super) checks: Vec<Check>,
     /// The conditions by which rows have been removed so far.
     pub(super) removals: Vec<NodeId>,
+    pub(super) passes: Vec<Keyed>,
+    /// The keys of an aggregate, which say whose row it is and aren't features.
+    pub entity_keys: Vec<NodeId>,
     pub(super) label: Label,
     pub(super) labels_recorded: bool,
     /// By node: whether it depends on the label's inputs.
@@ -117,6 +120,8 @@ impl<'a> Table<'a> {
             step: None,
             checks: Vec::new(),
             removals: Vec::new(),
+            passes: Vec::new(),
+            entity_keys: Vec::new(),
             label,
             labels_recorded: false,
             from_label: Vec::new(),

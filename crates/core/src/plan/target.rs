@@ -18,6 +18,8 @@ const MOST_LABELS: usize = 100;
 pub struct Label {
     /// The input columns, except those that features may use too.
     pub inputs: Vec<String>,
+    /// The columns that passes make from those.
+    pub staged: Vec<String>,
     /// Whether it is a quantity rather than a class.
     is_float: bool,
 }
@@ -31,10 +33,9 @@ pub fn find_label(recipe: &Recipe, inputs: &Inputs) -> Label {
         let mut table = Table::new(recipe, inputs, &mut graph, &mut knowledge, label);
         table.play();
         let Ok(field) = table.field(target) else { return Label::default() };
-        let reached = graph.reach([field.node]);
-        let names: IndexSet<_> = graph.inputs(&reached).map(String::from).collect();
+        let names: IndexSet<_> = table.ingredients(field.node).into_iter().collect();
         let inputs = names.into_iter().filter(|name| !recipe.also_features().contains(name)).collect();
-        Label { inputs, is_float: field.ty == Type::Float }
+        Label { inputs, staged: Vec::new(), is_float: field.ty == Type::Float }
     };
     dry_run(dry_run(Label::default()))
 }
@@ -46,13 +47,22 @@ struct Labels {
 
 impl Table<'_> {
     pub fn is_from_label(&mut self, node: NodeId) -> bool {
-        self.graph.spread(&mut self.from_label, |name| self.label.inputs.iter().any(|input| input == name));
+        let Label { inputs, staged, .. } = &self.label;
+        self.graph.spread(&mut self.from_label, |name| inputs.iter().chain(staged).any(|input| input == name));
         self.from_label[node.index()]
     }
 
     /// Whether selectors pass over it.
     pub fn is_protected(&mut self, field: &Field) -> bool {
-        self.recipe.target() == Some(&field.name) || self.is_kept(&field.name) || self.is_from_label(field.node)
+        self.is_target(&field.name) || self.is_carried_along(field) || self.is_from_label(field.node)
+    }
+
+    pub fn is_target(&self, name: &str) -> bool {
+        self.recipe.target() == Some(name)
+    }
+
+    fn is_carried_along(&self, field: &Field) -> bool {
+        self.is_kept(&field.name) || self.entity_keys.contains(&field.node)
     }
 
     /// Learns the levels of a text label, once, and refuses others: a comparison would quietly call them false.
@@ -61,7 +71,8 @@ impl Table<'_> {
             return Ok(());
         }
         let step = self.step.take();
-        let mut texts = self.label.inputs.clone().into_iter().filter(|name| self.inputs.types[name] == Type::Text);
+        let mut texts =
+            self.label.inputs.clone().into_iter().filter(|name| self.inputs.types.get(name) == Some(&Type::Text));
         let recorded = texts.try_for_each(|name| self.record_label(&name));
         self.step = step;
         recorded
@@ -110,11 +121,11 @@ impl Table<'_> {
         for field in self.fields().into_iter().cloned().collect::<Vec<_>>() {
             if recipe.target() == Some(&field.name) {
                 outputs.push((field, Role::Target));
-            } else if self.is_kept(&field.name) {
+            } else if self.is_carried_along(&field) {
                 outputs.push((field, Role::Kept));
             } else if !self.is_from_label(field.node) {
                 outputs.push((field, Role::Feature));
-            } else if !ingredients[field.node.index()] && self.graph[field.node].input().is_none() {
+            } else if !ingredients[field.node.index()] && !self.is_given(field.node) {
                 problems.push(self.leak(&field));
             } else {
                 self.notes.push(format!("`{}` is left out, as the target is made from it.", field.name));

@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Schema, TimeUnit};
 use super::program::{Input, Machine, Program};
 use crate::column::{Column, NULL, Texts, Truth};
 use crate::error::{Error, Result, did_you_mean, each};
+use crate::plan::is_staged;
 use crate::simd::vectorised;
 use crate::types::{Type, Value};
 
@@ -84,6 +85,12 @@ impl<'a> Names<'a> {
     /// The position of a column whose values may be readable as `ty`.
     pub fn find(&self, name: &str, ty: Type) -> Result<usize> {
         let Some(&(at, actual)) = self.0.get(name) else {
+            if is_staged(name) {
+                return Err(Error::recipe(
+                    "This recipe has a step that reads other rows or another table, and this call has neither. Transform a \
+                     table instead, with the earlier rows as `history=`.",
+                ));
+            }
             let hint = did_you_mean(name, self.0.keys().copied());
             return Err(Error::data(format!("The input has no column `{name}`, which the fit had and needs.{hint}"))
                 .in_column(name));

@@ -4,7 +4,7 @@ use super::tally::Tally;
 use crate::column::{Column, Truth};
 use crate::error::Result;
 use crate::ops::{Curve, Op};
-use crate::plan::{Check, Effect};
+use crate::plan::{Check, Effect, is_staged};
 use crate::recipe::read::Read;
 use crate::simd::vectorised;
 use crate::types::{Type, Value};
@@ -35,7 +35,7 @@ impl Input {
             (Value::Integer(_) | Value::Float(_), Type::Boolean) => None,
             _ => marker.to_type(ty),
         };
-        let written = read.markers(name).to_vec();
+        let written = if is_staged(name) { Vec::new() } else { read.markers(name).to_vec() };
         Self { name: name.into(), ty, markers: written.iter().filter_map(convert).collect(), written }
     }
 

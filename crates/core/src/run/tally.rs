@@ -106,7 +106,7 @@ fn refusal(check: &Check, hits: &Hits) -> Error {
     error
 }
 
-/// What a run did. Rows in are rows out, plus those dropped and those rejected.
+/// What a run did. Rows in are rows out, plus those dropped and those rejected, unless a step gives other rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub rows_in: u64,
@@ -116,6 +116,26 @@ pub struct Summary {
     pub steps: Vec<StepSummary>,
     /// How the input was read, and which columns were left out.
     pub notes: Vec<String>,
+}
+
+impl Summary {
+    /// The whole run, if these rows were made from others of which `earlier` tells.
+    pub(crate) fn after(mut self, earlier: Option<&Self>) -> Self {
+        let Some(earlier) = earlier else { return self };
+        self.rows_in = earlier.rows_in;
+        self.rows_dropped += earlier.rows_dropped;
+        self.steps
+            .iter_mut()
+            .zip(&earlier.steps)
+            .for_each(|(step, earlier)| step.counts.extend_from_slice(&earlier.counts));
+        self
+    }
+
+    /// Records rows that a step dropped or added by itself.
+    pub(crate) fn count(&mut self, step: usize, effect: Effect, count: u64) {
+        self.rows_dropped += if effect == Effect::Dropped { count } else { 0 };
+        self.steps[step].counts.extend((count > 0).then_some(Count { column: None, effect, count }));
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,7 +165,7 @@ fn amount(count: u64, noun: &str) -> String {
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const MOST_NAMED: usize = 8;
-        const WORDS: [(Effect, &str, &str); 7] = [
+        const WORDS: [(Effect, &str, &str); 9] = [
             (Effect::Dropped, "dropped", "row"),
             (Effect::Rejected, "rejected", "row"),
             (Effect::Filled, "filled", "value"),
@@ -153,6 +173,8 @@ impl fmt::Display for Summary {
             (Effect::AlreadyMissing, "found already missing", "value"),
             (Effect::Unseen, "hadn't seen", "value"),
             (Effect::Lumped, "lumped as other", "value"),
+            (Effect::Unmatched, "found no match for", "row"),
+            (Effect::Added, "added", "row"),
         ];
         write!(f, "{} in, {} out", amount(self.rows_in, "row"), grouped(self.rows_out))?;
         for (count, word) in [(self.rows_dropped, "dropped"), (self.rows_rejected, "rejected")] {

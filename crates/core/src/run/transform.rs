@@ -16,7 +16,7 @@ use super::tally::{Summary, Tally, complaint};
 use crate::error::{Error, Result, each};
 use crate::fitted::Fitted;
 use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::{Check, Effect, Inputs, Role, When, conditions};
+use crate::plan::{Check, Effect, Inputs, Role, When, conditions, is_staged, read_by_passes};
 use crate::source::{AMBIGUOUS_KEY, Frame, Part, STRAYS_KEY, Source};
 use crate::types::Type;
 
@@ -108,7 +108,11 @@ impl Transform {
         let mut checks: Vec<_> = plan.checks.iter().filter(is_on).cloned().collect();
         let rules = checks.iter().filter(|check| check.subject.is_none()).map(|check| check.rows);
         let live = graph.reach(outputs.iter().map(|(_, (field, _))| field.node).chain(rules));
-        checks.retain(|check| check.subject.is_none_or(|subject| live[subject.index()]));
+        let read = graph.reach(read_by_passes(&plan.passes));
+        let is_read = |check: &Check, subject: usize| read[subject] && !absent[check.rows.index()];
+        checks.retain(|check| {
+            check.subject.is_none_or(|subject| live[subject.index()] || is_read(check, subject.index()))
+        });
         let mut required: Vec<_> = graph
             .nodes()
             .zip(&live)
@@ -122,6 +126,11 @@ impl Transform {
             .filter_map(|(_, (field, _))| field.untouched(graph))
             .collect();
         required.retain(|(name, _)| seen.insert(*name) && !carried.contains(name));
+        // One message serves all the columns that passes should have added.
+        required
+            .iter()
+            .filter(|(name, _)| is_staged(name))
+            .try_for_each(|&(name, ty)| names.find(name, ty).map(drop))?;
         each(required, |(name, ty)| names.find(name, ty))?;
 
         let (mut origins, mut fields) = (Vec::new(), Vec::new());
@@ -134,7 +143,7 @@ impl Transform {
         }
         let made: HashSet<_> = plan.outputs.iter().map(|(field, _)| &field.name).collect();
         let extras = input.fields().iter().enumerate().filter(|(_, field)| !fitted.inputs().contains_key(field.name()));
-        for (at, field) in extras.filter(|_| plan.passes_extras) {
+        for (at, field) in extras.filter(|(_, field)| plan.passes_extras && !is_staged(field.name())) {
             let name = field.name();
             if made.contains(name) {
                 let message = format!(
@@ -208,11 +217,21 @@ impl Transform {
         self.checks.iter().any(|check| check.effect.removes_rows())
     }
 
+    /// Whether the output's rows are the input's, or some of them.
+    pub fn keeps_rows(&self) -> bool {
+        !self.fitted.plan().passes.iter().any(|pass| pass.reshapes())
+    }
+
+    /// How many columns the input has before those that passes added.
+    pub fn own_columns(&self) -> usize {
+        self.input.fields().iter().take_while(|field| !is_staged(field.name())).count()
+    }
+
     /// The input's columns, then `reason`.
     pub fn rejects_schema(&self) -> SchemaRef {
         let names = (0..).map(|underscores| format!("{}reason", "_".repeat(underscores)));
         let reason = names.into_iter().find(|name| self.input.column_with_name(name).is_none()).unwrap_or_default();
-        let fields = self.input.fields().iter().map(|field| carry(field));
+        let fields = self.input.fields()[..self.own_columns()].iter().map(|field| carry(field));
         Arc::new(Schema::new(fields.chain([ArrowField::new(reason, DataType::Utf8, true)]).collect::<Vec<_>>()))
     }
 
@@ -269,7 +288,7 @@ impl Transform {
             total.rows_in += source.rows_skipped();
             total.counts[0].rows += source.rows_skipped();
         }
-        self.conclude(program, &total, source.notes())
+        Ok(self.conclude(program, &total, source.notes())?.after(source.earlier()))
     }
 
     /// The summary of every row's counts, unless they fail the run.
@@ -326,7 +345,7 @@ impl<'a> Runner<'a> {
         let planned = computed.iter().filter_map(|&at| transform.origins[at].planned);
         let program = transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), true);
         let rejects = (transform.keeps_rejects && transform.quarantines()).then(|| transform.rejects_schema());
-        let rejected = 0..if rejects.is_some() { transform.input.fields().len() } else { 0 };
+        let rejected = 0..if rejects.is_some() { transform.own_columns() } else { 0 };
         let binding = Binding::new(
             &program,
             &transform.input,
@@ -398,7 +417,8 @@ impl<'a> Runner<'a> {
             located.to_string()
         };
         let rows = UInt32Array::from_iter_values(rejected.iter().map(|&(row, _)| row));
-        let mut columns = arrow_select::take::take_arrays(batch.columns(), &rows, None)?;
+        let mut columns =
+            arrow_select::take::take_arrays(&batch.columns()[..self.transform.own_columns()], &rows, None)?;
         columns.push(Arc::new(StringArray::from_iter_values(rejected.iter().map(reason))));
         Ok(RecordBatch::try_new(schema.clone(), columns)?)
     }

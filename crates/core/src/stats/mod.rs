@@ -1,6 +1,6 @@
 //! Statistics whose results never depend on how the rows were split.
 
-mod exact;
+pub mod exact;
 mod grouped;
 mod moments;
 mod quantile;

@@ -1,5 +1,6 @@
 //! The steps. Each is one file, which holds its options, what it learns, and the operations that it lowers to.
 
+mod features;
 mod levels;
 
 use schemars::SchemaGenerator;
@@ -16,6 +17,11 @@ pub trait Step: Send + Sync {
     /// Whether its options show that it makes this column, to tell a user that steps are out of order.
     fn makes(&self, _column: &str) -> bool {
         false
+    }
+
+    /// The name of the table that it joins.
+    fn table(&self) -> Option<&str> {
+        None
     }
 }
 
@@ -59,6 +65,12 @@ registry! {
     ordinal::Ordinal,
     frequency::Frequency,
     hash::Hash,
+    window::Window,
+    fill::Fill,
+    complete::Complete,
+    aggregate::Aggregate,
+    join::Join,
+    asof_join::AsofJoin,
 }
 
 fn unknown(name: &str) -> Error {

@@ -26,7 +26,7 @@ impl Fitter {
     #[new]
     fn new(recipe: &Recipe, like: &Table, files: Option<&Files>) -> Outcome<Self> {
         let inferred = files.map(|files| files.0.inferred()).unwrap_or_default();
-        Ok(Self(Some(samefit_core::Fitter::new(&recipe.0, &like.0.schema(), inferred)?)))
+        Ok(Self(Some(samefit_core::Fitter::new(&recipe.0, &like.0.schema(), inferred, &Default::default())?)))
     }
 
     #[staticmethod]

@@ -1,0 +1,47 @@
+//! One row for each entity, in the order of the keys.
+
+use std::cmp::Ordering;
+
+use super::pass::{Gathered, Pass, Passed};
+use super::sources::Reshaped;
+use super::tape::Tape;
+use super::word::{Decoder, Word, rank};
+use crate::error::Result;
+use crate::plan::Effect;
+use crate::types::Type;
+
+impl<'a> Pass<'_, 'a> {
+    pub fn aggregate(&self) -> Result<Passed<'a>> {
+        let as_of = if self.keyed.grouping.order.is_empty() { i64::MAX } else { self.as_of()? };
+        let Gathered { partitions, history, input, decoder } = self.gather(&self.values(), as_of)?;
+        let results = self.sort(partitions, &decoder, (self.outcomes.len(), false), || self.features(as_of))?;
+        let columns = (0..self.outcomes.len()).map(|at| results.concatenate(at)).collect::<Result<Vec<_>>>()?;
+        let order = self.order_of_keys(&columns, &decoder);
+        let in_order = |column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
+        let tapes = columns.into_iter().map(|column| in_order(column).map(Tape::from)).collect::<Result<_>>()?;
+        let notes = self.overlap(history.as_ref(), &input);
+        let later = input.summary.rows_out - input.routes.iter().map(|route| route.len() as u64).sum::<u64>();
+        let mut summary = self.account(input.summary);
+        summary.count(self.keyed.step, Effect::Dropped, later);
+        summary.notes.extend(notes);
+        Ok(Passed { input: Reshaped::rows(self.made(tapes, &decoder), summary), history: None })
+    }
+
+    /// The rows by their keys, which are the first columns. Each comes after a number that it was sorted by.
+    fn order_of_keys(&self, columns: &[Vec<Word>], decoder: &Decoder) -> Vec<(i64, usize)> {
+        let types = self.key_types();
+        let prefix = |word| match types.first() {
+            Some(Type::Text) => decoder.prefix(word),
+            ty => ty.map_or(0, |&ty| rank(word, ty)),
+        };
+        let mut order: Vec<_> = columns[0].iter().map(|&word| prefix(word)).zip(0..).collect();
+        order.sort_unstable_by_key(|&(prefix, _)| prefix);
+        for tied in order.chunk_by_mut(|a, b| a.0 == b.0) {
+            tied.sort_unstable_by(|&(_, a): &(i64, usize), &(_, b)| {
+                let mut orders = columns.iter().zip(&types).map(|(key, &ty)| decoder.compare(key[a], key[b], ty));
+                orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+            });
+        }
+        order
+    }
+}

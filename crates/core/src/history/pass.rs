@@ -1,0 +1,288 @@
+//! What every pass does: reads its sources, checks that history isn't forgotten, and sorts.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::axis::Axis;
+use super::reader::{Reader, Words};
+use super::shuffle::{Partitions, Route, deal, partitions_for};
+use super::sort::{Logic, Sorter, TIME};
+use super::sources::{Made, Rows};
+use super::staged::{Context, History, Planned};
+use super::tape::{Store, Tape};
+use super::word::{Decoder, Encoder, MISSING, Word, level};
+use crate::error::{Error, Result};
+use crate::graph::{Graph, NodeId};
+use crate::parallel::{Settings, lock};
+use crate::plan::{Check, Effect, Keyed, Outcome, When};
+use crate::run::{Purpose, Summary};
+use crate::source::Source;
+use crate::types::{Type, Value};
+
+/// One pass, ready to run.
+pub struct Pass<'p, 'a> {
+    pub planned: Planned<'p>,
+    pub keyed: &'p Keyed,
+    /// Those to compute.
+    pub outcomes: Vec<&'p Outcome>,
+    pub input: &'p Rows<'a>,
+    pub context: &'p Context<'a>,
+    /// Whether a later pass reads the history, which then needs this one's columns too.
+    pub history_goes_on: bool,
+    pub store: &'p Store,
+    pub settings: &'p Settings,
+}
+
+/// The sources after a pass.
+pub struct Passed<'a> {
+    pub input: Rows<'a>,
+    pub history: Option<Rows<'a>>,
+}
+
+/// What was seen of one source.
+pub struct Seen {
+    pub routes: Vec<Route>,
+    pub summary: Summary,
+    /// The earliest and the latest point, or an empty range.
+    pub times: (i64, i64),
+}
+
+/// The history's rows and the input's, in partitions.
+pub struct Gathered {
+    pub partitions: Partitions,
+    pub history: Option<Seen>,
+    pub input: Seen,
+    pub decoder: Decoder,
+}
+
+/// Marks the nodes that can't be computed from `source`.
+pub fn absent(graph: &Graph, source: &dyn Source) -> Vec<bool> {
+    let (schema, mut marks) = (source.schema(), Vec::new());
+    let names: HashSet<_> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    graph.spread(&mut marks, |name| !names.contains(name));
+    marks
+}
+
+pub fn in_source(what: &str, mut error: Error) -> Error {
+    error.message = format!("In {what}: {}", error.message);
+    error
+}
+
+impl<'a> Pass<'_, 'a> {
+    pub fn history(&self) -> Option<&Rows<'a>> {
+        if let History::Earlier(rows) = &self.context.history { Some(rows) } else { None }
+    }
+
+    pub fn axis(&self) -> Axis {
+        self.keyed.grouping.axis
+    }
+
+    /// There is always one key column, even for a single series.
+    pub fn keys(&self) -> Range<usize> {
+        TIME + 1..TIME + 1 + self.keyed.grouping.by.len().max(1)
+    }
+
+    pub fn key_types(&self) -> Vec<Type> {
+        self.keyed.grouping.by.iter().map(|&(_, node)| self.planned.graph[node].ty).collect()
+    }
+
+    /// The node of the time, of each key, and of each column that breaks ties.
+    pub fn leading(&self) -> Vec<Option<NodeId>> {
+        let (grouping, node) = (&self.keyed.grouping, |&(_, node): &(String, NodeId)| Some(node));
+        let mut nodes = vec![grouping.order.first().and_then(node)];
+        nodes.extend(grouping.by.iter().map(node));
+        nodes.resize(self.keys().end, None);
+        nodes.extend(grouping.order.iter().skip(1).map(node));
+        nodes
+    }
+
+    /// As a message names an entity.
+    pub fn entity(&self, key: &[Word], decoder: &Decoder) -> String {
+        let keys = self.keyed.grouping.by.iter().zip(self.key_types()).zip(key);
+        let named: Vec<_> =
+            keys.map(|(((name, _), ty), &word)| format!("`{name}` = {}", decoder.value(word, ty).quoted())).collect();
+        if named.is_empty() { "the series".into() } else { named.join(", ") }
+    }
+
+    pub fn as_of(&self) -> Result<i64> {
+        let text = self.context.as_of.as_deref().ok_or_else(|| {
+            Error::data("This step needs the time that it is as of. Pass `as_of=`, or `--as-of TIME` to the command.")
+        })?;
+        self.axis().as_of(text, self.planned.recipe.zone())
+    }
+
+    /// Reads `nodes` with the checks that decide which rows take part and whether those values are valid. If the
+    /// rows end here, it makes the other checks too.
+    pub fn reader<'r>(&'r self, graph: &Graph, source: &'r dyn Source, nodes: &[Option<NodeId>]) -> Result<Reader<'r>> {
+        let skipped = if self.planned.purpose == Purpose::Training { When::Transform } else { When::Fit };
+        let (absent, all) = (absent(graph, source), self.keyed.reshapes());
+        let checks = self.keyed.checks.iter().filter(|check| check.when != skipped && !graph[check.rows].pending);
+        let is_rule = |check: &Check| check.effect == Effect::Dropped || (all && check.subject.is_none());
+        let live =
+            graph.reach(nodes.iter().flatten().copied().chain(checks.clone().filter(|c| is_rule(c)).map(|c| c.rows)));
+        let applies = |check: &&Check| {
+            let is_live = check.subject.is_some_and(|subject| live[subject.index()]);
+            let matters = check.effect == Effect::Rejected || (is_live && (all || check.effect == Effect::Refused));
+            is_rule(check) || (matters && !absent[check.rows.index()])
+        };
+        Reader::new(self.planned.recipe, graph, source, checks.filter(applies).cloned().collect(), nodes)
+    }
+
+    /// Makes times into points and equal keys into equal words. A row that lacks either gets no key at all.
+    pub fn settle(&self, words: &mut Words, axis: Axis) -> (i64, i64) {
+        let (keys, len) = (self.keys(), words.len);
+        words.columns[..keys.end].iter_mut().for_each(|column| _ = column.get_or_insert_with(|| vec![0; len]));
+        let mut columns = words.columns[..keys.end].iter_mut().flatten();
+        let (times, mut keys) = (columns.next().expect("a time"), columns.collect::<Vec<_>>());
+        axis.place(times);
+        let present = times.iter().filter(|&&time| time != MISSING).map(|&time| time as i64);
+        let range = present.fold((i64::MAX, i64::MIN), |(low, high), time| (low.min(time), high.max(time)));
+        for (key, ty) in keys.iter_mut().zip(self.key_types()).filter(|(_, ty)| *ty == Type::Float) {
+            key.iter_mut().for_each(|word| *word = level(*word, ty));
+        }
+        let has_gaps = |column: &[Word]| column.iter().fold(false, |found, &word| found | (word == MISSING));
+        if has_gaps(times) || keys.iter().any(|key| has_gaps(key)) {
+            for (row, time) in times.iter_mut().enumerate() {
+                if *time == MISSING || keys.iter().any(|key| key[row] == MISSING) {
+                    *time = 0;
+                    keys.iter_mut().for_each(|key| key[row] = MISSING);
+                }
+            }
+        }
+        range
+    }
+
+    /// Adds a source's rows to the partitions, less those after `until`. `prepare` settles each part.
+    pub fn add(
+        &self,
+        partitions: &mut Partitions,
+        (reader, encoder): (&Reader, &Encoder),
+        until: i64,
+        prepare: impl Fn(&mut Words) -> (i64, i64) + Sync,
+    ) -> Result<Seen> {
+        let (count, times, mut routes) = (partitions.count(), Mutex::new((i64::MAX, i64::MIN)), Vec::new());
+        let work = |mut words: Words| {
+            widen(&times, prepare(&mut words));
+            deal(words, self.keys(), until, count, self.store)
+        };
+        let summary = reader.read(encoder, self.settings, work, |dealt| {
+            routes.push(partitions.add(dealt));
+            Ok(())
+        })?;
+        Ok(Seen { routes, summary, times: *lock(&times) })
+    }
+
+    /// The readers of the history and of the input. A label that only the history has is missing in the input.
+    pub fn readers(&self, values: &[NodeId]) -> Result<(Option<Reader<'_>>, Reader<'_>)> {
+        let (graph, mut nodes) = (self.planned.graph, self.leading());
+        let first = nodes.len();
+        nodes.extend(values.iter().copied().map(Some));
+        let history = self.history().map(|rows| self.reader(graph, &**rows, &nodes)).transpose();
+        let history = history.map_err(|error| in_source("the history", error))?;
+        let absent = absent(graph, &**self.input);
+        for node in &mut nodes[first..] {
+            let mut readers = self.outcomes.iter().filter(|outcome| outcome.from == *node);
+            if readers.all(|outcome| outcome.is_delayed) && !matches!(self.context.history, History::Unsaid) {
+                node.take_if(|node| absent[node.index()] && self.lacks_only_labels(*node));
+            }
+        }
+        Ok((history, self.reader(graph, &**self.input, &nodes)?))
+    }
+
+    fn lacks_only_labels(&self, node: NodeId) -> bool {
+        let (Planned { graph, plan, .. }, schema) = (self.planned, self.input.schema());
+        let is_known =
+            |name: &str| schema.index_of(name).is_ok() || plan.label_inputs.iter().any(|label| label == name);
+        graph.inputs(&graph.reach([node])).all(is_known)
+    }
+
+    /// Reads the history, then the input, with these `values` after the [leading](Pass::leading) columns.
+    pub fn gather(&self, values: &[NodeId], until: i64) -> Result<Gathered> {
+        let rows = self.history().into_iter().chain([self.input]).map(|rows| rows.rows()).sum();
+        let mut partitions = Partitions::new(partitions_for(rows), self.leading().len() + values.len());
+        let (encoder, (history, input)) = (Encoder::default(), self.readers(values)?);
+        let mut add =
+            |reader| self.add(&mut partitions, (&reader, &encoder), until, |words| self.settle(words, self.axis()));
+        let history = history.map(&mut add).transpose().map_err(|error| in_source("the history", error))?;
+        let input = add(input)?;
+        self.refuse_a_late_start(input.times)?;
+        Ok(Gathered { partitions, history, input, decoder: encoder.finish() })
+    }
+
+    pub fn refuse_a_late_start(&self, (earliest, latest): (i64, i64)) -> Result<()> {
+        let (Some(start), History::Unsaid, true) = (&self.keyed.start, &self.context.history, earliest <= latest)
+        else {
+            return Ok(());
+        };
+        // The fit's start was learned as a float.
+        let number = |value: &Value| value.as_float().or(value.as_count().map(|count| count as f64));
+        let (earliest, time) = (self.axis().value(earliest), &self.keyed.grouping.order[0].0);
+        if number(&earliest) <= number(start) {
+            return Ok(());
+        }
+        Err(Error::data(format!(
+            "This step reads earlier rows, but `{time}` starts at {earliest} here and at {start} in the fit. Pass the earlier \
+             rows as `history=` (`--history FILE`), or say that there are none with `history=False` (`--no-history`)."
+        ))
+        .in_column(time))
+    }
+
+    /// What the summary says if the history isn't all earlier than the input, as when it holds the input's rows too.
+    pub fn overlap(&self, history: Option<&Seen>, input: &Seen) -> Vec<String> {
+        let latest = history.map(|history| history.times.1).filter(|&latest| latest > input.times.0);
+        let note = |latest| {
+            let (step, [latest, start]) =
+                (self.keyed.step + 1, [latest, input.times.0].map(|at| self.axis().value(at)));
+            format!(
+                "Step {step}: the history runs to {latest}, past the input's start at {start}. A row in both counts twice."
+            )
+        };
+        latest.map(note).into_iter().collect()
+    }
+
+    /// Feeds each partition, in order, to a `logic` that gives `width` columns.
+    pub fn sort<L: Logic>(
+        &self,
+        partitions: Partitions,
+        decoder: &Decoder,
+        (width, per_row): (usize, bool),
+        logic: impl Fn() -> L + Sync,
+    ) -> Result<Partitions> {
+        let ties = self.leading().into_iter().enumerate().skip(self.keys().end);
+        let ties: Vec<_> = ties.filter_map(|(at, node)| Some((at, self.planned.graph[node?].ty))).collect();
+        let room = self.context.memory(self.settings) / 4 / self.settings.threads.max(1) as u64;
+        self.store.start_new_file();
+        let sorted = partitions.map(self.settings, |tapes, tick| {
+            // Each column twice, the results, and what the sort itself needs.
+            let row_bytes = 8 * (2 * tapes.len() + width + 4) as u64;
+            let run_rows = (room / row_bytes).clamp(4096, 1 << 30) as usize;
+            let (keys, ties, store) = (self.keys(), ties.clone(), self.store);
+            Sorter { keys, ties, decoder, store, run_rows, width, per_row, tick }.run(tapes, &mut logic())
+        });
+        self.store.start_new_file();
+        sorted
+    }
+
+    /// The outcomes, given a tape for each. Where the rows are new, they also go by the names that the recipe gave them.
+    pub fn made(&self, tapes: Vec<Tape>, decoder: &Decoder) -> Made {
+        let named = |name: fn(&Outcome) -> &String| {
+            self.outcomes
+                .iter()
+                .zip(&tapes)
+                .map(move |(outcome, tape)| (name(outcome).clone(), outcome.ty, tape.clone()))
+        };
+        let shown = named(|outcome| &outcome.column).filter(|_| self.keyed.reshapes());
+        Made { columns: shown.chain(named(|outcome| &outcome.name)).collect(), decoder: decoder.clone() }
+    }
+
+    /// What has become of the input's rows by the end of this pass, given what its own checks counted.
+    pub fn account(&self, summary: Summary) -> Summary {
+        Summary { notes: self.input.notes(), ..summary.after(self.input.earlier()) }
+    }
+}
+
+pub fn widen(range: &Mutex<(i64, i64)>, (low, high): (i64, i64)) {
+    let mut range = lock(range);
+    *range = (range.0.min(low), range.1.max(high));
+}

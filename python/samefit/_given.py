@@ -1,0 +1,42 @@
+"""What a call that runs a recipe takes beside its input."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypedDict
+
+from samefit import _native
+from samefit._errors import DataError
+from samefit._frames import adapt
+
+
+class Given(TypedDict, total=False):
+    history: Any
+    """The rows that came before the input's, as any table or a path; or False if there are none."""
+    tables: Mapping[str, Any] | None
+    """The tables that steps join, by name."""
+    as_of: Any
+    """The time that `aggregate` and `complete` are as of: a date, a datetime, text or a number."""
+
+
+class Adapted(NamedTuple):
+    """As the core takes it."""
+
+    history: _native.Table | str | None
+    no_history: bool
+    tables: list[tuple[str, _native.Table | str]]
+    as_of: str | None
+
+
+def adapt_given(given: Given, recipe: _native.Recipe) -> Adapted:
+    if unknown := given.keys() - Given.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    history, tables, as_of = given.get("history"), given.get("tables"), given.get("as_of")
+    if not isinstance(tables, Mapping | None):
+        raise DataError('`tables` gives each table under its name, as in `tables={"planes": frame}`.')
+    return Adapted(
+        history=None if history is None or history is False else adapt(history, recipe).data,
+        no_history=history is False,
+        tables=[(name, adapt(table, recipe).data) for name, table in (tables or {}).items()],
+        as_of=None if as_of is None else str(as_of),
+    )
