@@ -12,24 +12,16 @@ impl Builder<'_> {
     /// `cast(term as name)`, or `try_cast` if `lenient`.
     pub fn cast_to_name(&mut self, term: Term, name: &str, lenient: bool) -> Result<Term> {
         let (base, sizes) = name.split_once('(').unwrap_or((name, ""));
-        let sizes: Vec<i32> = sizes.split([',', ')']).filter_map(|size| size.trim().parse().ok()).collect();
+        let sizes: Vec<u8> = sizes.split([',', ')']).filter_map(|size| size.trim().parse().ok()).collect();
         match base {
-            "timestamp" => self.to_timestamp(term, None, lenient),
+            "timestamp" => self.cast_to_timestamp(term, None, lenient),
             "timestamp_ntz" if term.ty == Type::Text => Ok(self.read_time(term, None, Reading::IgnoreZone, lenient)),
             "float" | "real" => {
                 let double = self.cast(term, Type::Float, lenient)?;
                 Ok(self.call(Function::Math(Math::Single), &[double], Type::Float))
             }
             "decimal" | "dec" | "numeric" => {
-                let (precision, scale) = (*sizes.first().unwrap_or(&10), *sizes.get(1).unwrap_or(&0));
-                let double = self.cast(term, Type::Float, lenient)?;
-                let rounded = self.call(Function::Round { places: scale, to_even: false }, &[double], Type::Float);
-                let size = self.call(Function::Math(Math::Abs), &[rounded], Type::Float);
-                let limit = self.float(format!("1e{}", precision - scale).parse().expect("a power of ten"));
-                let (fits, null) = (self.compare(Comparison::Less, size, limit), self.null(Type::Float));
-                let result = self.call(Function::If, &[fits, rounded, null], Type::Float);
-                let problem = Problem(format!("don't fit {name}").into(), "use try_cast");
-                Ok(self.watch(result, &[double], (!lenient).then_some(problem)))
+                self.cast_to_decimal(term, *sizes.first().unwrap_or(&10), *sizes.get(1).unwrap_or(&0), lenient)
             }
             "short" | "byte" => self.cast(term, Type::Integer, lenient),
             "char" => self.cast(term, Type::Text, lenient),
@@ -37,8 +29,26 @@ impl Builder<'_> {
         }
     }
 
+    /// `x` where its size is under `limit`. Elsewhere it has the `problem`, or is made missing.
+    pub fn smaller_than(&mut self, x: Term, limit: f64, problem: Option<Problem>) -> Term {
+        let (size, limit) = (self.call(Function::Math(Math::Abs), &[x], Type::Float), self.float(limit));
+        let (fits, null) = (self.compare(Comparison::Less, size, limit), self.null(Type::Float));
+        let kept = self.choose(fits, x, null);
+        self.watch(kept, &[x], problem)
+    }
+
+    /// A float with a decimal's places and range. Spark makes NaN and the infinities null without raising.
+    fn cast_to_decimal(&mut self, term: Term, precision: u8, scale: u8, lenient: bool) -> Result<Term> {
+        let double = self.cast(term, Type::Float, lenient)?;
+        let finite = self.smaller_than(double, f64::INFINITY, None);
+        let rounded = self.call(Function::Round { places: scale.into(), to_even: false }, &[finite], Type::Float);
+        let limit = format!("1e{}", i32::from(precision) - i32::from(scale)).parse().expect("a power of ten");
+        let problem = Problem(format!("don't fit decimal({precision}, {scale})").into(), "use try_cast");
+        Ok(self.smaller_than(rounded, limit, (!lenient).then_some(problem)))
+    }
+
     /// To Spark's `timestamp`, which has a zone if the recipe has one to read it in.
-    pub fn to_timestamp(&mut self, term: Term, format: Option<Format>, lenient: bool) -> Result<Term> {
+    pub fn cast_to_timestamp(&mut self, term: Term, format: Option<Format>, lenient: bool) -> Result<Term> {
         let has_zone = match (&format, self.value(term)) {
             (Some(format), _) => Some(format.has_zone()),
             (None, Some(Value::Text(text))) => spark_time(&text).map(|(_, zone)| zone.is_some()),

@@ -53,8 +53,12 @@ pub struct Compiled {
 }
 
 pub fn compile(text: &str, scope: &mut dyn Scope) -> Result<Compiled> {
+    lower(parse::parse(text)?, scope)
+}
+
+fn lower(items: Vec<Item>, scope: &mut dyn Scope) -> Result<Compiled> {
     let (mut builder, mut stack) = (Builder::new(scope), Vec::new());
-    for item in parse::parse(text)? {
+    for item in items {
         let term = match item {
             Item::Column(name) => builder.column(&name).map_err(|error| functions::unfixed(&name).unwrap_or(error))?,
             Item::Literal(value) => builder.constant(value),

@@ -17,6 +17,7 @@ pub const MAX_DEPTH: usize = 200;
 /// Functions whose first argument may be a bare unit: `timestampdiff(hour, a, b)`.
 const TAKE_A_UNIT: [&str; 6] = ["timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff"];
 
+#[derive(Clone)]
 pub enum Item {
     Column(String),
     Literal(Value),
@@ -42,7 +43,7 @@ pub fn parse(text: &str) -> Result<Vec<Item>> {
 }
 
 fn tree(text: &str) -> Result<Expr> {
-    dialect::parse(text, MAX_DEPTH + 1).map_err(|error| match error {
+    dialect::parse(text, MAX_DEPTH + 2).map_err(|error| match error {
         ParserError::RecursionLimitExceeded => {
             Error::recipe(format!("The expression is nested past the limit of {MAX_DEPTH} levels. Split it up."))
         }

@@ -2,7 +2,7 @@
 
 use super::{Entry, time};
 use crate::error::{Error, Result};
-use crate::expr::builder::{Builder, Term};
+use crate::expr::builder::{Builder, Problem, Term};
 use crate::expr::coerce::OUT_OF_RANGE;
 use crate::expr::kernel::Arithmetic::{Add, Divide, Modulo, Multiply, Quotient, Remainder, Subtract};
 use crate::expr::kernel::{Field, Function, Math, Time};
@@ -50,7 +50,7 @@ pub const ENTRIES: &[Entry] = &[
     }),
     Entry("make_date", 3..=3, |b, args| {
         let args = b.implicits(args, &[Integer; 3])?;
-        let problem = crate::expr::builder::Problem::new("give a day that the calendar lacks", "guard them with `if`");
+        let problem = Problem::new("give a day that the calendar lacks", "guard them with `if`");
         Ok(b.checked(Function::Time(Time::MakeDate), &args, Date, problem))
     }),
     Entry("unix_date", 1..=1, |b, args| {

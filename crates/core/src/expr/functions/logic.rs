@@ -30,7 +30,7 @@ pub const ENTRIES: &[Entry] = &[
         let tests = [is_nan(b, x), b.constant(Value::Boolean(false))];
         Ok(b.logic(Function::Coalesce, &tests))
     }),
-    Entry("if,iff", 3..=3, case),
+    Entry("if", 3..=3, case),
     Entry("case", 3..=MANY, case),
     Entry("case of", 4..=MANY, |b, args| {
         let mut branches = args[1..].to_vec();

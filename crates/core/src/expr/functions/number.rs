@@ -6,7 +6,7 @@ use super::{Entry, time};
 use crate::error::Result;
 use crate::expr::builder::{Builder, Problem, Term};
 use crate::expr::kernel::Arithmetic::{self, Add, Divide, Modulo, Multiply, Quotient, Remainder, Subtract};
-use crate::expr::kernel::{Function, Math};
+use crate::expr::kernel::{Comparison, Function, Math};
 use crate::types::{Type, Value};
 
 pub const OVERFLOW: Problem = Problem::new("overflow a 64-bit integer", "cast to double, or use a try_ function");
@@ -109,6 +109,13 @@ fn operator(b: &mut Builder, arithmetic: Arithmetic, args: &[Term], lenient: boo
             let ratio = b.compute(Divide, args[0], args[1]);
             b.call(Function::Cast { from: Type::Float, to: Type::Integer }, &[ratio], Type::Integer)
         }
+        // The try_ forms stop at a divisor of zero, so the dividend can't fail there.
+        (Divide | Remainder, _) if lenient && problem.is_some() => {
+            let (zero, null) = (if ty == Type::Float { b.float(0.0) } else { b.integer(0) }, b.null(ty));
+            let is_zero = b.compare(Comparison::Equal, args[1], zero);
+            let divisor = b.choose(is_zero, null, args[1]);
+            b.compute(arithmetic, args[0], divisor)
+        }
         _ => b.compute(arithmetic, args[0], args[1]),
     };
     Ok(if problem.is_some() { b.watch(result, &args, problem.filter(|_| !lenient)) } else { result })
@@ -156,8 +163,12 @@ fn logarithm(b: &mut Builder, function: Math, term: Term) -> Result<Term> {
 }
 
 fn to_whole(b: &mut Builder, function: Math, term: Term) -> Result<Term> {
-    let whole = if term.ty == Type::Integer { term } else { math(b, function, term)? };
-    b.implicit(whole, Type::Integer)
+    if term.ty == Type::Integer {
+        return b.implicit(term, Type::Integer);
+    }
+    let x = b.implicit(term, Type::Float)?;
+    let problem = Problem::new("don't fit a 64-bit integer", "use rint, which gives a float");
+    Ok(b.checked(Function::Math(function), &[x], Type::Integer, problem))
 }
 
 fn round(b: &mut Builder, args: &[Term], to_even: bool) -> Result<Term> {

@@ -18,9 +18,13 @@ pub const ENTRIES: &[Entry] = &[
     Entry("date", 1..=1, |b, args| to_date(b, args, false)),
     Entry("to_date", 1..=2, |b, args| to_date(b, args, false)),
     Entry("try_to_date", 1..=2, |b, args| to_date(b, args, true)),
-    Entry("timestamp", 1..=1, |b, args| b.to_timestamp(args[0], None, false)),
-    Entry("to_timestamp", 1..=2, |b, args| reading_format(b, args).and_then(|f| b.to_timestamp(args[0], f, false))),
-    Entry("try_to_timestamp", 1..=2, |b, args| reading_format(b, args).and_then(|f| b.to_timestamp(args[0], f, true))),
+    Entry("timestamp", 1..=1, |b, args| b.cast_to_timestamp(args[0], None, false)),
+    Entry("to_timestamp", 1..=2, |b, args| {
+        reading_format(b, args).and_then(|f| b.cast_to_timestamp(args[0], f, false))
+    }),
+    Entry("try_to_timestamp", 1..=2, |b, args| {
+        reading_format(b, args).and_then(|f| b.cast_to_timestamp(args[0], f, true))
+    }),
     Entry("to_timestamp_ntz", 1..=2, |b, args| match (args[0].ty, reading_format(b, args)?) {
         (Text, format) => Ok(b.read_time(args[0], format, Reading::IgnoreZone, false)),
         _ => b.implicit(args[0], Timestamp),
@@ -30,9 +34,8 @@ pub const ENTRIES: &[Entry] = &[
         let time = match source.ty {
             Text => {
                 let format = reading_format(b, args)?.map_or_else(|| Format::for_reading(DEFAULT_FORMAT), Ok)?;
-                b.to_timestamp(source, Some(format), false)?
+                b.cast_to_timestamp(source, Some(format), false)?
             }
-            Date => b.to_timestamp(source, None, false)?,
             _ => time(b, source)?,
         };
         let second = b.integer(SECOND);
@@ -43,6 +46,7 @@ pub const ENTRIES: &[Entry] = &[
     Entry("unix_micros", 1..=1, |b, args| since_epoch(b, args[0], 1)),
     Entry("timestamp_seconds", 1..=1, |b, args| {
         let seconds = b.implicit(args[0], if args[0].ty == Integer { Integer } else { Float })?;
+        let seconds = if seconds.ty == Float { b.smaller_than(seconds, f64::INFINITY, None) } else { seconds };
         b.cast(seconds, Instant, false)
     }),
     Entry("timestamp_millis", 1..=1, |b, args| from_epoch(b, args[0], 1000)),
@@ -73,9 +77,16 @@ pub fn unknown_unit(name: &str) -> Error {
 fn time(b: &mut Builder, term: Term) -> Result<Term> {
     match term.ty {
         Instant => Ok(term),
-        Text => b.to_timestamp(term, None, false),
+        Text | Date => b.cast_to_timestamp(term, None, false),
         _ => b.implicit(term, Timestamp),
     }
+}
+
+/// Two terms as one kind of time.
+fn two_times(b: &mut Builder, first: Term, second: Term) -> Result<(Term, Term)> {
+    let has_time = [first, second].iter().any(|term| matches!(term.ty, Timestamp | Instant));
+    let (first, second) = if has_time { (first, second) } else { (time(b, first)?, time(b, second)?) };
+    b.unify_pair(first, second)
 }
 
 /// `term` as the recipe's clocks read it.
@@ -114,7 +125,7 @@ fn reading_format(b: &mut Builder, args: &[Term]) -> Result<Option<Format>> {
 
 fn to_date(b: &mut Builder, args: &[Term], lenient: bool) -> Result<Term> {
     let source = match reading_format(b, args)? {
-        Some(format) if format.has_zone() => b.to_timestamp(args[0], Some(format), lenient)?,
+        Some(format) if format.has_zone() => b.cast_to_timestamp(args[0], Some(format), lenient)?,
         Some(format) => b.read_time(args[0], Some(format), Reading::IgnoreZone, lenient),
         None => args[0],
     };
@@ -131,7 +142,7 @@ fn write(b: &mut Builder, term: Term, format: &str) -> Result<Term> {
 }
 
 fn since_epoch(b: &mut Builder, term: Term, unit: i64) -> Result<Term> {
-    let args = [if term.ty == Date { b.to_timestamp(term, None, false) } else { time(b, term) }?, b.integer(unit)];
+    let args = [time(b, term)?, b.integer(unit)];
     Ok(b.call(Function::Arithmetic(Arithmetic::FloorQuotient), &args, Integer))
 }
 
@@ -186,7 +197,7 @@ pub fn operator(b: &mut Builder, arithmetic: Arithmetic, left: Term, right: Term
         (None, None) if arithmetic == Subtract => {
             let (end, start) = b.unify_pair(left, right)?;
             let unit = Unit::Micros(if end.ty == Date { DAY } else { SECOND });
-            let clocks = [clock(b, end)?, clock(b, start)?];
+            let clocks = [b.cast(end, Timestamp, false)?, b.cast(start, Timestamp, false)?];
             (b.call(Function::Arithmetic(Subtract), &clocks, Integer).with_interval(Some(unit)), clocks)
         }
         (None, Some(unit)) if is_sum && (left.ty.is_time() || left.ty == Type::Null) => {
@@ -253,13 +264,13 @@ fn unit(b: &mut Builder, name: Term) -> Result<Unit> {
 pub fn add_units(b: &mut Builder, args: &[Term]) -> Result<Term> {
     let (unit, count, start) = (unit(b, args[0])?, b.implicit(args[1], Integer)?, time(b, args[2])?);
     let amount = b.compute_with(Multiply, count, unit.size());
-    let result = moved(b, start, amount, unit)?;
+    let result = if unit < Unit::Micros(DAY) { b.compute(Add, start, amount) } else { moved(b, start, amount, unit)? };
     Ok(b.watch(result, &[start, count], Some(OUT_OF_RANGE)))
 }
 
 /// `timestampdiff(unit, start, end)`: the whole units from one clock reading to the other.
 pub fn count_units(b: &mut Builder, args: &[Term]) -> Result<Term> {
-    let (unit, (start, end)) = (unit(b, args[0])?, b.unify_pair(args[1], args[2])?);
+    let (unit, (start, end)) = (unit(b, args[0])?, two_times(b, args[1], args[2])?);
     let (start, end) = (clock(b, start)?, clock(b, end)?);
     let mut span = b.call(Function::Arithmetic(Subtract), &[end, start], Integer);
     if let Unit::Months(_) = unit {
@@ -280,9 +291,8 @@ pub fn count_units(b: &mut Builder, args: &[Term]) -> Result<Term> {
 
 /// Whole months between like days of the month, or two last days. Otherwise the rest counts in months of 31 days.
 fn months_between(b: &mut Builder, args: &[Term]) -> Result<Term> {
-    let (end, start) = b.unify_pair(args[0], args[1])?;
-    let mut parts = |term| {
-        let time = time(b, term)?;
+    let (end, start) = two_times(b, args[0], args[1])?;
+    let mut parts = |time: Term| {
         let date = b.cast(time, Date, false)?;
         let (day, midnight, one) = (b.field(Field::Day, date), b.cast(date, time.ty, false)?, b.integer(1));
         let tomorrow = b.call(Function::Time(Time::AddDays), &[date, one], Date);

@@ -48,9 +48,10 @@ fn read(texts: &Texts, to: Type, out: &mut Column) {
 }
 
 fn read_float(text: &str) -> Option<f64> {
-    // Java takes its own literals, such as `1.5d`.
+    // Java takes its own literals, such as `1.5d` and `-NaN`.
     let literal = || text.strip_suffix(['d', 'D', 'f', 'F']).filter(|body| !body.ends_with(char::is_alphabetic));
-    text.parse().ok().or_else(|| literal()?.parse().ok())
+    let x: f64 = text.parse().ok().or_else(|| literal()?.parse().ok())?;
+    (!x.is_nan() || text.eq_ignore_ascii_case("nan") || text.ends_with("NaN")).then_some(x)
 }
 
 fn read_boolean(text: &str) -> Option<bool> {

@@ -35,6 +35,7 @@ pub enum Math {
     Negate,
     Abs,
     Sign,
+    /// Gives an integer, as does `Ceil`.
     Floor,
     Ceil,
     Rint,
@@ -58,6 +59,14 @@ pub enum Math {
     Sinh,
     Cosh,
     Tanh,
+}
+
+/// A function passed by name is called through a shim, which may stay out of line and so not be vectorised.
+macro_rules! inlined {
+    ($function:path) => {
+        #[inline(always)]
+        |x| $function(x)
+    };
 }
 
 // Which NaN an operation gives differs between CPUs, so null is carried across by a select.
@@ -93,6 +102,13 @@ fn binary(a: &[f64], b: &[f64], out: &mut Vec<f64>, f: impl Fn(f64, f64) -> f64)
             if a.is_null() | b.is_null() { NULL } else { result }
         },
     );
+}
+
+/// As in Spark, NaN gives 0.
+#[inline(always)]
+fn whole(x: f64, round: impl Fn(f64) -> f64) -> Option<i64> {
+    let is_too_large = x < i64::MIN as f64 || x >= i64::MAX as f64;
+    (!x.is_null() && !is_too_large).then_some(round(x) as i64)
 }
 
 impl Arithmetic {
@@ -157,6 +173,8 @@ impl Math {
     pub(super) fn apply(self, column: &Column, out: &mut Column) {
         match (self, out) {
             (_, Column::Floats(out)) => self.floats(column.floats(), out),
+            (Self::Floor, out) => map(column.floats(), out.integers_mut(), |x| whole(x, f64::floor)),
+            (Self::Ceil, out) => map(column.floats(), out.integers_mut(), |x| whole(x, f64::ceil)),
             (Self::Negate, out) => map(column.integers(), out.integers_mut(), |n| n?.checked_neg()),
             (_, out) => map(column.integers(), out.integers_mut(), |n| n?.checked_abs()),
         }
@@ -167,20 +185,19 @@ impl Math {
             Self::Negate => unary(x, out, |x| -x),
             Self::Abs => unary(x, out, f64::abs),
             Self::Sign => unary(x, out, |x| if x == 0.0 { x } else { x.signum() }),
-            Self::Floor => unary(x, out, f64::floor),
-            Self::Ceil => unary(x, out, f64::ceil),
+            Self::Floor | Self::Ceil => unreachable!("{self:?} gives integers"),
             Self::Rint => unary(x, out, f64::round_ties_even),
             Self::Single => unary(x, out, |x| f64::from(x as f32)),
             Self::Sqrt => unary(x, out, f64::sqrt),
             Self::Cbrt => unary(x, out, libm::cbrt),
-            Self::Exp => unary(x, out, math::exp),
-            Self::Expm1 => unary(x, out, math::exp_m1),
-            Self::Ln => above(0.0, x, out, math::ln),
-            Self::Log2 => above(0.0, x, out, math::log2),
-            Self::Log10 => above(0.0, x, out, math::log10),
-            Self::Log1p => above(-1.0, x, out, math::ln_1p),
-            Self::Sin => unary(x, out, math::sin),
-            Self::Cos => unary(x, out, math::cos),
+            Self::Exp => unary(x, out, inlined!(math::exp)),
+            Self::Expm1 => unary(x, out, inlined!(math::exp_m1)),
+            Self::Ln => above(0.0, x, out, inlined!(math::ln)),
+            Self::Log2 => above(0.0, x, out, inlined!(math::log2)),
+            Self::Log10 => above(0.0, x, out, inlined!(math::log10)),
+            Self::Log1p => above(-1.0, x, out, inlined!(math::ln_1p)),
+            Self::Sin => unary(x, out, inlined!(math::sin)),
+            Self::Cos => unary(x, out, inlined!(math::cos)),
             Self::Tan => unary(x, out, libm::tan),
             Self::Asin => unary(x, out, libm::asin),
             Self::Acos => unary(x, out, libm::acos),

@@ -156,10 +156,21 @@ fn join<'a>(parts: impl Iterator<Item = &'a str>, separator: &str, result: &mut 
 }
 
 fn capitalise(text: &str, result: &mut String) {
-    for word in text.to_lowercase().split_inclusive(' ') {
-        let mut rest = word.chars();
-        let mut initial = rest.next().into_iter().flat_map(char::to_uppercase);
-        result.extend(initial.next().into_iter().chain(initial.flat_map(char::to_lowercase)).chain(rest));
+    for word in text.split_inclusive(' ') {
+        let Some(initial) = word.chars().next() else { continue };
+        // A few letters have a title case that isn't their upper case.
+        match initial {
+            'Ǆ'..='ǆ' => result.push('ǅ'),
+            'Ǉ'..='ǉ' => result.push('ǈ'),
+            'Ǌ'..='ǌ' => result.push('ǋ'),
+            'Ǳ'..='ǳ' => result.push('ǲ'),
+            'ა'..='ჿ' => result.push(initial),
+            _ => {
+                let mut upper = initial.to_uppercase();
+                result.extend(upper.next().into_iter().chain(upper.flat_map(char::to_lowercase)));
+            }
+        }
+        result.extend(word.to_lowercase().chars().skip(initial.to_lowercase().len()));
     }
 }
 
