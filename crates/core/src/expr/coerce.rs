@@ -90,7 +90,10 @@ impl Builder<'_> {
             _ if term.interval.is_some() => return Err(self.reject(term, &format!("can't make {to}"), "")),
             _ if from == to && to != Type::Other => return Ok(term),
             (Null, _) if to != Type::Other => return Ok(self.null(to)),
-            (Integer, Float) if let Some(column) = self.input_as_float(term) => return Ok(column),
+            (Integer, Float) => match self.input_as_float(term) {
+                Some(column) => return Ok(column),
+                None => None,
+            },
             (Text, Timestamp) => return Ok(self.read_time(term, None, Reading::Clock, lenient)),
             (Text, Instant) => return Ok(self.read_time(term, None, Reading::Instant(self.recipe_zone()), lenient)),
             (Instant, Timestamp) | (Timestamp, Instant) => {
@@ -110,7 +113,7 @@ impl Builder<'_> {
             (Float, Integer) => Some(Problem::new("don't fit a 64-bit integer", "use try_cast")),
             (Integer | Float, Timestamp | Instant) | (Date, Timestamp) => Some(OUT_OF_RANGE),
             (Boolean | Integer | Float | Date | Timestamp, Text)
-            | (Boolean | Integer | Timestamp | Instant, Float)
+            | (Boolean | Timestamp | Instant, Float)
             | (Boolean | Timestamp | Instant, Integer)
             | (Integer | Float, Boolean)
             | (Timestamp, Date) => None,

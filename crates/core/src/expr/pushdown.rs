@@ -8,7 +8,7 @@ use crate::ops::Op;
 use crate::source::Condition;
 use crate::types::{Type, Value};
 
-/// Below this, every integer is a float.
+/// An input read as floats may hold integers, which only below this compare as their floats do.
 const EXACT: f64 = (1u64 << 53) as f64;
 
 /// The parts of `condition`, joined by `and`, that compare constants with a column that `input` names.
@@ -39,12 +39,11 @@ fn comparison(graph: &Graph, id: NodeId, input: impl Fn(NodeId) -> Option<String
         },
         _ => return None,
     };
-    let widened = graph[column].op == Op::Function(Function::Cast { from: Type::Integer, to: Type::Float });
-    if widened || (graph[column].ty == Type::Float && graph[column].op == Op::Function(Function::MissingToNull)) {
+    if graph[column].ty == Type::Float && graph[column].op == Op::Function(Function::MissingToNull) {
         column = graph[column].args[0];
     }
     let is_doubtful = |(_, value): &(Ordering, Value)| match *value {
-        Value::Float(x) => !x.is_finite() || (widened && x.abs() >= EXACT),
+        Value::Float(x) => x.is_nan() || x.abs() >= EXACT,
         _ => *value == Value::Null,
     };
     if any_of.is_empty() || any_of.iter().any(is_doubtful) {

@@ -131,7 +131,7 @@ pub fn subtract_days(b: &mut Builder, date: Term, days: Term) -> Result<Term> {
     shift(b, Time::AddDays, &[date, back])
 }
 
-pub fn days_between(b: &mut Builder, start: Term, end: Term) -> Term {
+fn days_between(b: &mut Builder, start: Term, end: Term) -> Term {
     b.call(Function::Arithmetic(Subtract), &[end, start], Integer)
 }
 

@@ -1,6 +1,6 @@
 //! Reading, writing and moving times, and intervals between them.
 
-use super::calendar::{self, days_between, month_number};
+use super::calendar::{self, month_number};
 use super::{Entry, not_fixed};
 use crate::error::{Error, Result};
 use crate::expr::builder::{Builder, Term};
@@ -272,20 +272,21 @@ pub fn add_units(b: &mut Builder, args: &[Term]) -> Result<Term> {
 pub fn count_units(b: &mut Builder, args: &[Term]) -> Result<Term> {
     let (unit, (start, end)) = (unit(b, args[0])?, two_times(b, args[1], args[2])?);
     let (start, end) = (clock(b, start)?, clock(b, end)?);
-    let mut span = b.call(Function::Arithmetic(Subtract), &[end, start], Integer);
+    // Counted backwards, since Spark evaluates the start first.
+    let mut span = b.call(Function::Arithmetic(Subtract), &[start, end], Integer);
     if let Unit::Months(_) = unit {
         // Only whole days count. Numbering them 32 to a month then leaves whole months after a division.
-        let (first, days) = (date_of(b, start), b.compute_with(Quotient, span, DAY));
+        let (first, days) = (date_of(b, start), b.compute_with(Quotient, span, -DAY));
         let last = b.call(Function::Time(Time::AddDays), &[first, days], Date);
         let [first, last] = [first, last].map(|date| {
             let (month, day) = (month_number(b, date), b.field(Field::Day, date));
             let month = b.compute_with(Multiply, month, 32);
             b.compute(Add, month, day)
         });
-        let days = days_between(b, first, last);
+        let days = b.compute(Subtract, first, last);
         span = b.compute_with(Quotient, days, 32);
     }
-    let count = b.compute_with(Quotient, span, unit.size());
+    let count = b.compute_with(Quotient, span, -unit.size());
     Ok(b.watch(count, &[start, end], Some(OUT_OF_RANGE)))
 }
 
