@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -113,6 +114,18 @@ CASES = [
     ),
     Case("join", [sf.join("plans", by="plan", columns={"price": "fee"}), sf.scale("fee")], **OF_TABLES),
     Case("asof_join", [sf.asof_join("prices", by="plan", time="ts"), sf.impute("price")], **OF_TABLES),
+    Case("target_encode", [sf.target_encode(["city", "age"], folds_by="id"), sf.scale("city")], LABELLED),
+    Case("target_encode classes", [sf.target_encode(["city", "day"], smooth=5, folds_by="id")], {"target": "plan"}),
+    Case(
+        "call",
+        [
+            sf.filter("age > 5"),
+            sf.call("f", ["age", "city"], outputs={"half": "float", "same": "text"}),
+            sf.scale("half"),
+        ],
+        arguments={"functions": {"f": lambda batch: {"half": batch["age"] / 2, "same": batch["city"]}}},
+    ),
+    Case("include", [sf.include(Path(__file__).parent / "includes" / "tidy.yaml", {"columns": ["amount", "age"]})]),
     Case(
         "a whole recipe",
         [sf.drop(["ts", "day"]), sf.impute(), sf.log("amount", kind="log1p"), sf.one_hot(), sf.scale()],

@@ -35,8 +35,8 @@ def split(data, seed):
 
 
 def test_every_step_has_a_case_and_a_function():
-    assert STEPS <= {name for case in CASES for step in case.steps for name in step}
-    assert STEPS <= set(sf.__all__)
+    assert {name for case in CASES for step in case.steps for name in step} >= STEPS
+    assert set(sf.__all__) >= STEPS
 
 
 @row_wise
@@ -96,6 +96,28 @@ def test_polars_and_pandas_get_what_arrow_does(case):
     out = fitted.transform(NEW.to_pandas(), **case.arguments)
     got = pa.Table.from_pandas(out, preserve_index=False).cast(expected.schema)
     assert pl.from_arrow(got).fill_nan(None).equals(pl.from_arrow(expected).fill_nan(None))
+
+
+@row_wise
+@pytest.mark.filterwarnings("ignore::samefit.LossWarning")
+def test_an_inverse_that_claims_to_lose_nothing_undoes_its_step(case):
+    fitted = fit(case)
+    out = fitted.transform(TRAIN.append_column("row", [range(len(TRAIN))]), in_sample=True, **case.arguments)
+    back, columns = fitted.inverse_transform(out), fitted.explain()["columns"]
+    assert len(back) == len(out)
+    whole = {c["inverse"]["column"] for c in columns if c["inverse"] and not c["inverse"]["losses"]}
+    for name in whole & set(TRAIN.column_names):
+        assert name in back.column_names
+        if any("cast" in step for step in case.steps):
+            continue
+        expected = TRAIN[name].take(out["row"]).to_pylist()
+        # Only a value that a step was told to blank, or that is missing in one of its ways, may not come back.
+        may_blank = "'missing'" in repr(case.steps) or "'order': [" in repr(case.steps)
+        for got, value in zip(back[name].to_pylist(), expected, strict=True):
+            if got is None or got != got:
+                assert may_blank or str(value).strip() in ("None", "nan", "")
+            else:
+                assert got == (pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(got, float) else value)
 
 
 def digest():

@@ -1,7 +1,16 @@
 """Data preparation for machine learning: one recipe, fitted once, the same numbers everywhere."""
 
 from samefit import spark
-from samefit._errors import DataError, Error, FileError, FittedFileError, InvalidValueError, LossWarning, RecipeError
+from samefit._errors import (
+    DataError,
+    Error,
+    FileError,
+    FittedFileError,
+    FunctionError,
+    InvalidValueError,
+    LossWarning,
+    RecipeError,
+)
 from samefit._fitted import Fitted, load
 from samefit._native import VERSION
 from samefit._recipe import Recipe
@@ -10,6 +19,7 @@ from samefit._steps import (
     Step,
     aggregate,
     asof_join,
+    call,
     cast,
     complete,
     derive,
@@ -22,6 +32,7 @@ from samefit._steps import (
     frequency,
     hash,
     impute,
+    include,
     join,
     log,
     lump,
@@ -31,6 +42,7 @@ from samefit._steps import (
     require,
     scale,
     select,
+    target_encode,
     window,
 )
 
@@ -43,6 +55,7 @@ __all__ = [
     "FileError",
     "Fitted",
     "FittedFileError",
+    "FunctionError",
     "InvalidValueError",
     "LossWarning",
     "Recipe",
@@ -52,6 +65,7 @@ __all__ = [
     "Summary",
     "aggregate",
     "asof_join",
+    "call",
     "cast",
     "complete",
     "derive",
@@ -65,6 +79,7 @@ __all__ = [
     "hash",
     "impute",
     "join",
+    "include",
     "load",
     "log",
     "lump",
@@ -76,4 +91,5 @@ __all__ = [
     "select",
     "spark",
     "window",
+    "target_encode",
 ]

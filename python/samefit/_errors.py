@@ -43,6 +43,10 @@ class FittedFileError(FileError):
     """The fitted file is damaged, or from a newer version."""
 
 
+class FunctionError(Error):
+    """The function of a `call` step failed. What it raised is the `__cause__`."""
+
+
 class LossWarning(UserWarning):
     """Some of what `inverse_transform` gives isn't what went in, because a step lost it."""
 
@@ -52,6 +56,7 @@ _KINDS: dict[str, type[Error]] = {
     "data": DataError,
     "invalid": InvalidValueError,
     "file": FileError,
+    "function": FunctionError,
     "fitted": FittedFileError,
 }
 

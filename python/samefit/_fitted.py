@@ -9,7 +9,7 @@ from samefit import _native
 from samefit._arrays import to_array, to_floats, to_matrix
 from samefit._errors import DataError, LossWarning
 from samefit._frames import Frame, adapt, spark_call, to_pyarrow
-from samefit._given import Given, adapt_given
+from samefit._given import Given, adapt_given, functions_of
 from samefit._reports import Explanation, Run
 
 if TYPE_CHECKING:
@@ -123,9 +123,11 @@ class Fitted:
 
         With `history` or `tables`, each call reads them anew.
         """
-        if given:
+        if given and given.keys() - {"functions", "in_sample"}:
             return self._transform_as_table(row, given)
-        return self._native.transform_one(row if type(row) is dict else dict(row))
+        return self._native.transform_one(
+            row if type(row) is dict else dict(row), functions_of(given) if given else None
+        )
 
     def inverse_transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
         """Undoes the steps, for whichever output columns `data` has. Other columns pass through.
@@ -161,9 +163,11 @@ class Fitted:
         return to_array(*output.to_columns(limits)[0][1:]).reshape(values.shape)
 
     def _transform_as_table(self, row: Mapping[str, Any], given: Given) -> dict[str, Any] | None:
-        recipe, limits = self._native.recipe(), _native.Limits()
+        recipe, limits = self._native.recipe(), _native.Limits(functions=functions_of(given))
         columns = [_native.Column.from_objects(name, [value], recipe) for name, value in row.items()]
-        job = self._native.job(_native.Table.from_columns(list(row), columns, 1), adapt_given(given, recipe), limits)
+        job = self._native.job(
+            _native.Table.from_columns(list(row), columns, 1), adapt_given(given, recipe), limits, True
+        )
         if not job.keeps_rows():
             raise DataError("This recipe gives other rows than it takes, so it needs `transform`.")
         rows: list[dict[str, Any]] = to_pyarrow(job.run(limits, False)[0]).to_pylist()
@@ -172,8 +176,9 @@ class Fitted:
     def _open(
         self, data: Any, threads: int | None, memory: Memory, given: Given
     ) -> tuple[Frame, _native.Job, _native.Limits]:
-        frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
-        return frame, self._native.job(frame.data, adapt_given(given, self._native.recipe()), limits), limits
+        frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory, functions_of(given))
+        adapted, in_sample = adapt_given(given, self._native.recipe()), bool(given.get("in_sample"))
+        return frame, self._native.job(frame.data, adapted, limits, in_sample), limits
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitted.from_json, (self.to_json(),)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypedDict
 
 from samefit import _native
-from samefit._errors import DataError
+from samefit._errors import DataError, RecipeError
 from samefit._frames import adapt
 
 
@@ -17,6 +17,10 @@ class Given(TypedDict, total=False):
     """The tables that steps join, by name."""
     as_of: Any
     """The time that `aggregate` and `complete` are as of: a date, a datetime, text or a number."""
+    functions: Mapping[str, Callable[[Any], Any]] | None
+    """The functions that `call` steps name."""
+    in_sample: bool
+    """Transforms the very rows of the fit, although `target_encode` then gives each its own label."""
 
 
 class Adapted(NamedTuple):
@@ -26,6 +30,15 @@ class Adapted(NamedTuple):
     no_history: bool
     tables: list[tuple[str, _native.Table | str]]
     as_of: str | None
+
+
+def functions_of(given: Given) -> dict[str, Any] | None:
+    functions = given.get("functions")
+    if functions is None:
+        return None
+    if not isinstance(functions, Mapping) or not all(isinstance(n, str) and callable(f) for n, f in functions.items()):
+        raise RecipeError('`functions` gives each function under its name, as in `functions={"score": score}`.')
+    return dict(functions)
 
 
 def adapt_given(given: Given, recipe: _native.Recipe) -> Adapted:

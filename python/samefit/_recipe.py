@@ -10,7 +10,7 @@ from samefit._arrays import to_matrix
 from samefit._errors import RecipeError
 from samefit._fitted import Fitted, Memory
 from samefit._frames import adapt, spark_call
-from samefit._given import Given, adapt_given
+from samefit._given import Given, adapt_given, functions_of
 from samefit._reports import Explanation, Run
 from samefit._steps import Invalid, Names, Step
 from samefit._steps import given as without_none
@@ -75,7 +75,7 @@ class Recipe:
     def fit(self, data: Any, *, threads: int | None = None, memory: Memory = None, **given: Unpack[Given]) -> Fitted:
         if spark := spark_call(data, None, threads, memory, given):
             return Fitted(spark.fit(self._native))
-        table, limits = adapt(data, self._native).data, _native.Limits(threads, memory)
+        table, limits = adapt(data, self._native).data, _native.Limits(threads, memory, functions_of(given))
         return Fitted(self._native.fit(table, adapt_given(given, self._native), limits))
 
     def fit_transform(
@@ -98,7 +98,7 @@ class Recipe:
         if (spark := spark_call(data, vector, threads, memory, given)) and output == "frame":
             fitted = spark.fit(self._native)
             return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=False).output
-        frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
+        frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         if output == "frame":
             return Fitted(fitted), frame.run(job, limits, keeps_rejects=False).output
@@ -118,7 +118,7 @@ class Recipe:
         if spark := spark_call(data, vector, threads, memory, given):
             fitted = spark.fit(self._native)
             return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=True)
-        frame, limits = adapt(data, self._native), _native.Limits(threads, memory)
+        frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         return Fitted(fitted), frame.run(job, limits, keeps_rejects=True)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -230,3 +231,35 @@ def asof_join(
     """Adds columns from the latest row of `table` at or before each row's time."""
     options = given(columns=columns, tolerance=tolerance, known_at=known_at, ties=ties)
     return {"asof_join": {"table": table, "by": by, "time": time, **options}}
+
+
+def target_encode(
+    columns: Columns = None,
+    *,
+    smooth: Literal["auto"] | float | None = None,
+    folds: int | None = None,
+    folds_by: str | None = None,
+    target_type: Literal["number", "classes"] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Replaces each level with the target's mean in its rows. Training rows get out-of-fold values."""
+    return {"target_encode": given(**locals())}
+
+
+def call(
+    function: str,
+    columns: Columns = None,
+    *,
+    outputs: Mapping[str, str],
+    format: Literal["numpy", "pandas", "arrow"] | None = None,
+) -> Step:
+    """Runs the batch function that is passed under this name in `functions=`."""
+    return {"call": given(**locals())}
+
+
+def include(
+    recipe: str | os.PathLike[str], params: Mapping[str, Any] | None = None, *, invalid: Invalid | None = None
+) -> Step:
+    """Puts another file's steps here, with `params` for each `${name}` in it."""
+    return {"include": given(recipe=os.fspath(recipe), params=params, invalid=invalid)}

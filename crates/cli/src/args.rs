@@ -80,6 +80,9 @@ pub enum Command {
         outputs: Outputs,
         #[command(flatten)]
         given: Given,
+        /// Transform the very rows of the fit, although `target_encode` then gives each its own label
+        #[arg(long)]
+        in_sample: bool,
     },
     /// Undo a fitted file's steps, for whichever of its output columns a table has
     #[command(after_help = "Example:\n  samefit invert fitted.json prepared.parquet -o original.csv")]

@@ -18,13 +18,14 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
         Command::Fit { recipe, input, output, rejects, given } => {
             fit(recipe, input, given, &Targets::new(None, rejects.as_deref(), Some(output))?, terminal)
         }
-        Command::Transform { fitted: location, input, outputs, given } => {
+        Command::Transform { fitted: location, input, outputs, given, in_sample } => {
             let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), None)?;
             let fitted = samefit_io::load_fitted(location)?;
             let source = samefit_io::open_for_transform(input, &fitted, settings)?;
             let mut staged = Staged::new(source, open_given(given, fitted.recipe(), Some(&fitted), settings)?);
-            staged.prepare(&fitted, Purpose::New, settings)?;
-            let transform = fitted.bind(staged.source().schema(), Purpose::New)?;
+            let purpose = if *in_sample { Purpose::InSample } else { Purpose::New };
+            let transform =
+                fitted.ready_for(&mut staged, purpose, settings)?.bind(staged.source().schema(), purpose)?;
             let inputs: Vec<_> = [location.as_str(), input].into_iter().chain(given.locations()).collect();
             let (summary, files) = write(transform, staged.source(), &targets, &inputs, terminal)?;
             finish(files, &summary, &targets, terminal)
@@ -38,7 +39,7 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
             finish(files, &summary, &targets, terminal)
         }
         Command::Check { recipe, input, given } => {
-            let recipe = Recipe::draft(&samefit_io::read_text(recipe)?)?;
+            let recipe = samefit_io::load_recipe(recipe)?;
             let source = samefit_io::open_for_fit(input, &recipe, settings)?;
             let context = open_given(given, &recipe, None, settings)?;
             recipe.check(&source.schema(), &context).map(|explanation| terminal.result(&explanation))
@@ -105,14 +106,15 @@ impl<'a> Targets<'a> {
 }
 
 fn fit(location: &str, input: &str, given: &Given, targets: &Targets, terminal: &Terminal) -> Result<()> {
-    let inputs: Vec<_> = [location, input].into_iter().chain(given.locations()).collect();
-    let recipe = Recipe::draft(&samefit_io::read_text(location)?)?;
+    let recipe = samefit_io::load_recipe(location)?;
+    let included = recipe.included().iter().map(String::as_str);
+    let inputs: Vec<_> = [location, input].into_iter().chain(given.locations()).chain(included).collect();
     let saved = targets.fitted.map(|fitted| TextSink::create(fitted, &inputs)).transpose()?;
     let source = samefit_io::open_for_fit(input, &recipe, &terminal.settings)?;
     let mut staged = Staged::new(source, open_given(given, &recipe, None, &terminal.settings)?);
     let fitted = recipe.fit_staged(&mut staged, &terminal.settings)?;
-    staged.prepare(&fitted, Purpose::Training, &terminal.settings)?;
-    let transform = fitted.bind(staged.source().schema(), Purpose::Training)?;
+    let ready = fitted.ready_for(&mut staged, Purpose::Training, &terminal.settings)?;
+    let transform = ready.bind(staged.source().schema(), Purpose::Training)?;
     // With no table to write, the rows are still run, for the summary and the rejects.
     let transform = transform.only(|_| targets.table.is_some());
     let (summary, mut files) = write(transform, staged.source(), targets, &inputs, terminal)?;

@@ -43,7 +43,8 @@ impl Terminal {
         };
         let defaults = Settings::default();
         let threads = options.threads.map_or(defaults.threads, usize::from);
-        let settings = Settings { threads, memory: options.memory, watch: Some(Arc::new(watch)) };
+        let settings =
+            Settings { threads, memory: options.memory, watch: Some(Arc::new(watch)), ..Settings::default() };
         Self { settings, bar, json: options.json, quiet: options.quiet }
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,8 @@ pub enum ErrorKind {
     File,
     /// The fitted file is damaged, or from a newer version.
     Fitted,
+    /// The function of a `call` step failed.
+    Function,
     Interrupted,
 }
 
@@ -39,6 +42,18 @@ pub struct Details {
     pub example: Option<String>,
     /// Further problems found in the same check.
     pub others: Vec<Error>,
+    /// What a host's function raised.
+    #[serde(skip)]
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Cause(pub Arc<dyn std::error::Error + Send + Sync>);
+
+impl PartialEq for Cause {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 impl Error {
@@ -53,6 +68,7 @@ impl Error {
             count: None,
             example: None,
             others,
+            cause: None,
         }))
     }
 
@@ -137,7 +153,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&*self.cause.as_ref()?.0)
+    }
+}
 
 impl From<arrow_schema::ArrowError> for Error {
     fn from(error: arrow_schema::ArrowError) -> Self {

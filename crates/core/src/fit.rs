@@ -12,10 +12,10 @@ use crate::fitted::Fitted;
 use crate::graph::{Graph, NodeId};
 use crate::history::{Context, Planned, Rows, Staged};
 use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::{self, Check, Effect, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
+use crate::plan::{self, Check, Effect, Goal, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
-use crate::run::{Binding, Machine, Program, Purpose, Tally, Want, blocks};
+use crate::run::{Binding, Machine, Program, Purpose, Tally, Want};
 use crate::source::{Condition, Part, Source};
 use crate::stats::Stat;
 
@@ -38,6 +38,37 @@ impl Recipe {
             fitter.advance(fitter.scan(input.source(), settings)?)?;
         }
         fitter.finish()
+    }
+}
+
+impl Fitted {
+    /// What to bind for a transform of `input`, once its passes have run and any [preparation](Fitted::preparation).
+    pub fn ready_for(&self, input: &mut Staged, purpose: Purpose, settings: &Settings) -> Result<Self> {
+        input.prepare(self, purpose, settings)?;
+        let source = input.source();
+        let Some(mut fitter) = self.preparation(&source.schema(), source.rows(), purpose)? else {
+            return Ok(self.clone());
+        };
+        while !fitter.is_done() {
+            fitter.advance(fitter.scan(source, settings)?)?;
+        }
+        fitter.finish()
+    }
+
+    /// What must be learned of a table before it is transformed, if a step has learned from the target: out-of-fold
+    /// values for the fit's rows, or that new rows aren't those. What it finishes with is bound in this one's place.
+    pub fn preparation(&self, schema: &Schema, rows: Option<u64>, purpose: Purpose) -> Result<Option<Fitter>> {
+        let (plan, mut knowledge) = (self.plan(), self.knowledge());
+        knowledge.goal = match (&plan.learner, purpose) {
+            (Some(_), Purpose::Training) => Goal::OutOfFold,
+            (Some(learner), Purpose::New) if learner.rows.is_some_and(|fit| rows.is_none_or(|rows| rows == fit)) => {
+                Goal::NewRows { labelled: learner.labels.iter().all(|name| schema.column_with_name(name).is_some()) }
+            }
+            _ => return Ok(None),
+        };
+        let mut fitter = Fitter::start(self.recipe(), self.fit_inputs(), self.inferred().clone(), knowledge)?;
+        fitter.prepare_scan();
+        Ok(Some(fitter))
     }
 }
 
@@ -95,6 +126,7 @@ struct Handover {
     learned: Vec<(Topic, String)>,
     stages: Vec<Stage>,
     checks: Vec<usize>,
+    goal: Goal,
 }
 
 impl Fitter {
@@ -122,13 +154,16 @@ impl Fitter {
     /// Picks the checks that can run: the removals of rows, and the tests for invalid values not yet passed.
     fn prepare_scan(&mut self) {
         self.checks.clear();
+        if let Goal::NewRows { .. } = self.knowledge.goal {
+            return self.compile();
+        }
         for (at, check) in self.plan.checks.iter().enumerate().filter(|(_, check)| check.when != When::Transform) {
             if check.effect.removes_rows() {
                 if self.graph[check.rows].pending {
                     break;
                 }
                 self.checks.push(at);
-            } else if check.effect == Effect::Refused {
+            } else if check.effect == Effect::Refused && self.knowledge.goal.is_fit() {
                 let test = plan::unfilled(&mut self.graph, check.rows);
                 if !self.graph[test].pending && !self.passed.contains(&test) {
                     self.checks.push(at);
@@ -182,16 +217,18 @@ impl Fitter {
     pub fn scan(&self, source: &dyn Source, settings: &Settings) -> Result<Partial> {
         let (program, schema, rows) = (&self.program, source.schema(), AtomicU64::new(0));
         let binding = Binding::new(program, &schema, [])?;
-        let start = || (program.machine(), self.wanted().map(|(_, start)| start.clone()).collect::<Vec<_>>());
+        let start = || {
+            (program.machine(&settings.functions), self.wanted().map(|(_, start)| start.clone()).collect::<Vec<_>>())
+        };
         let work = |(machine, stats): &mut (Machine, Vec<Stat>), part: Part| {
-            for block in part()?.iter().flat_map(blocks) {
+            for block in part()?.iter().flat_map(|batch| program.blocks(batch)) {
                 rows.fetch_add(block.1.len() as u64, Relaxed);
                 binding.run(program, machine, block, |want, columns| stats[want].update(columns))?;
             }
             Ok(())
         };
         let tick = || settings.report(Progress { stage: "fitting", rows: rows.load(Relaxed), total: source.rows() });
-        let parts = source.scan(&binding.columns, &self.conditions(&schema))?;
+        let parts = binding.scan(source, &self.conditions(&schema))?;
         let states = map_in_order(parts, settings.threads, start, work, Ok, tick)?;
         let mut partials = states.into_iter().map(|(machine, stats)| Partial { stats, tally: machine.tally });
         let mut all = partials.next().expect("the calling thread has a state");
@@ -203,7 +240,7 @@ impl Fitter {
     /// Takes the merged result of scanning every row.
     pub fn advance(&mut self, found: Partial) -> Result<()> {
         found.tally.verdict(&self.recipe, &self.program.checks, true)?;
-        if found.tally.rows_in == 0 && !found.stats.is_empty() {
+        if found.tally.rows_in == 0 && !found.stats.is_empty() && self.knowledge.goal.is_fit() {
             return Err(Error::data("The table has no rows, so there is nothing to learn from."));
         }
         for &at in &self.checks {
@@ -232,13 +269,16 @@ impl Fitter {
             learned: learned.collect(),
             stages: self.knowledge.requests.values().cloned().collect(),
             checks: self.checks.clone(),
+            goal: self.knowledge.goal,
         };
         postcard::to_stdvec(&handover).expect("a handover is plain data")
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Handover { recipe, inputs, learned, stages, checks } = postcard::from_bytes(bytes).map_err(garbled)?;
+        let Handover { recipe, inputs, learned, stages, checks, goal } =
+            postcard::from_bytes(bytes).map_err(garbled)?;
         let mut knowledge = Knowledge::default();
+        knowledge.goal = goal;
         knowledge.handed_over = stages.into();
         for (topic, json) in learned {
             knowledge.learned.insert(topic, Stored::Written(serde_json::from_str(&json).map_err(garbled)?));

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::error::{Error, ErrorKind, Result};
 use crate::explain::Explanation;
 use crate::graph::{Graph, NodeId};
-use crate::plan::{self, Inputs, Knowledge, Plan, Role, Stored, Tables, Topic};
+use crate::plan::{self, Goal, Inputs, Knowledge, Plan, Role, Stored, Tables, Topic};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
 use crate::run::{Purpose, RowTransform, Transform};
@@ -36,6 +36,7 @@ struct Inner {
     tables: Tables,
     inferred: Inferred,
     learned: IndexMap<Topic, Stored>,
+    goal: Goal,
     graph: Graph,
     plan: Plan,
     /// Each output as floats, if it is a number.
@@ -56,6 +57,9 @@ struct Document {
     labels: IndexMap<String, Arc<Json>>,
     /// For each step, by column.
     learned: Vec<IndexMap<String, Arc<Json>>>,
+    /// Only between the processes of one job.
+    #[serde(default, skip_serializing_if = "Goal::is_fit")]
+    goal: Goal,
     /// The factor that `calibrate` found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     smearing: Option<f64>,
@@ -87,6 +91,7 @@ impl Fitted {
                 tables: inputs.tables,
                 inferred,
                 learned: knowledge.learned,
+                goal: knowledge.goal,
                 graph,
                 plan,
                 numbers,
@@ -112,10 +117,11 @@ impl Fitted {
         if stated.as_ref().and_then(Json::as_str) != Some(&checksum(&json)) {
             return Err(damaged("its contents have changed since it was saved"));
         }
-        let Document { recipe, inputs, tables, inferred, labels, learned, smearing, .. } =
+        let Document { recipe, inputs, tables, inferred, labels, learned, goal, smearing, .. } =
             serde_json::from_value(json).map_err(damaged)?;
         let steps = learned.into_iter().enumerate().map(|(step, columns)| (Some(step), columns));
         let mut knowledge = Knowledge::default();
+        knowledge.goal = goal;
         for (step, columns) in steps.chain([(None, labels)]) {
             knowledge.learned.extend(columns.into_iter().map(|(column, json)| ((step, column), Stored::Written(json))));
         }
@@ -142,6 +148,7 @@ impl Fitted {
             inferred,
             labels,
             learned,
+            goal: self.0.goal,
             smearing: self.smearing(),
         })
         .expect("plain data");
@@ -151,7 +158,11 @@ impl Fitted {
 
     /// Readies a transform of tables with these columns. Fails if one that is needed is absent or has another type.
     pub fn bind(&self, schema: SchemaRef, purpose: Purpose) -> Result<Transform> {
-        if matches!(purpose, Purpose::Training | Purpose::New) {
+        if let (Some(learner), Purpose::Training, Goal::Fit) = (&self.plan().learner, purpose, self.0.goal) {
+            let message = "The fit's own rows need out-of-fold values, so bind what `Fitted::ready_for` gives.";
+            return Err(self.recipe().locate(Some(learner.step), Error::recipe(message)));
+        }
+        if !matches!(purpose, Purpose::Inverse | Purpose::Predictions) {
             return Transform::new(self, schema, purpose);
         }
         let inputs = Inputs::of(&schema)?;
@@ -210,6 +221,16 @@ impl Fitted {
         let mut fitted = self.clone();
         fitted.1.smearing = Some(factor);
         fitted
+    }
+
+    pub(crate) fn fit_inputs(&self) -> Inputs {
+        Inputs { types: self.0.inputs.clone(), tables: self.0.tables.clone(), ..Inputs::default() }
+    }
+
+    pub(crate) fn knowledge(&self) -> Knowledge {
+        let mut knowledge = Knowledge::default();
+        knowledge.learned = self.0.learned.clone();
+        knowledge
     }
 
     pub(crate) fn plan(&self) -> &Plan {

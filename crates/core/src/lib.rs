@@ -9,6 +9,7 @@ mod fit;
 mod fitted;
 mod graph;
 mod history;
+mod host;
 mod inverse;
 mod keys;
 mod levels;
@@ -26,15 +27,16 @@ mod steps;
 pub mod time;
 mod types;
 
-pub use error::{Error, ErrorKind, Result, did_you_mean};
+pub use error::{Cause, Error, ErrorKind, Result, did_you_mean};
 pub use explain::{Explained, Explanation, Lesson};
 pub use fit::{Fitter, Partial};
 pub use fitted::Fitted;
 pub use history::{Context, History, Rows, Staged};
+pub use host::{Format, Functions, HostFunction, Signature};
 pub use inverse::Inverse;
 pub use parallel::{Progress, Settings, map_in_order};
 pub use plan::{Effect, Role};
-pub use recipe::{Recipe, read};
+pub use recipe::{Files, Recipe, read};
 pub use run::{
     Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
     StepSummary, Summary, Transform, Transformed,

@@ -7,8 +7,9 @@ use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crate::error::{Error, Result};
+use crate::host::Functions;
 
-/// How to run. No setting changes a result.
+/// How to run. No limit changes a result.
 #[derive(Clone)]
 pub struct Settings {
     pub threads: usize,
@@ -16,6 +17,8 @@ pub struct Settings {
     pub memory: Option<u64>,
     /// Called now and then on the calling thread. An error stops the work.
     pub watch: Option<Watch>,
+    /// What `call` steps run.
+    pub functions: Functions,
 }
 
 pub type Watch = Arc<dyn Fn(Progress) -> Result<()> + Send + Sync>;
@@ -32,7 +35,7 @@ impl Default for Settings {
     fn default() -> Self {
         // Asking reads the container's limits from files, which is slow beside a small table.
         static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        Self { threads: *CORES, memory: None, watch: None }
+        Self { threads: *CORES, memory: None, watch: None, functions: Functions::default() }
     }
 }
 

@@ -15,6 +15,7 @@ mod listing;
 mod location;
 mod memory;
 mod parquet;
+mod recipe;
 mod sink;
 mod table;
 mod text;
@@ -29,6 +30,7 @@ use samefit_core::{Error, Fitted, Recipe, Result, Settings, Source, Type};
 use crate::format::Format;
 use crate::input::Input;
 pub use crate::memory::memory_limit;
+pub use crate::recipe::Beside;
 use crate::sink::Draft;
 pub use crate::sink::{Encoded, Encoder, Finished, Sink, Writer};
 pub use crate::table::{Layout, Piece, Table};
@@ -79,6 +81,11 @@ pub fn read_text(location: &str) -> Result<String> {
     let bytes = input.read(0..input.size())?;
     let text = str::from_utf8(&bytes).map_err(|_| Error::file(format!("{} isn't UTF-8 text.", input.name())))?;
     Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Reads a recipe as a [draft](Recipe::draft), with the files that it includes.
+pub fn load_recipe(location: &str) -> Result<Recipe> {
+    Recipe::draft(&read_text(location)?, Some(&Beside(Some(location))))
 }
 
 /// Writes `text` whole or not at all, and never over one of the `inputs`.

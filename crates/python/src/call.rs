@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 use samefit_core::{Error, ErrorKind, Settings};
+
+use crate::host;
 
 /// An error on its way to Python.
 pub enum Failure {
@@ -36,7 +39,7 @@ impl From<Failure> for PyErr {
         Python::attach(|py| {
             let record = (error.to_string(), json(&error));
             let built = py.import("samefit._errors").and_then(|errors| errors.call_method1("from_record", record));
-            built.map_or_else(|failed| failed, PyErr::from_value)
+            built.map_or_else(|failed| failed, |built| host::with_cause(py, PyErr::from_value(built), &error))
         })
     }
 }
@@ -56,15 +59,15 @@ enum Size {
     Text(String),
 }
 
-/// The threads and memory that a call may use.
+/// The threads, memory and functions that a call may use.
 #[pyclass(frozen, module = "samefit._native")]
 pub struct Limits(Settings);
 
 #[pymethods]
 impl Limits {
     #[new]
-    #[pyo3(signature = (threads=None, memory=None))]
-    fn new(threads: Option<NonZero<usize>>, memory: Option<Size>) -> Outcome<Self> {
+    #[pyo3(signature = (threads=None, memory=None, functions=None))]
+    fn new(threads: Option<NonZero<usize>>, memory: Option<Size>, functions: Option<&Bound<PyDict>>) -> Outcome<Self> {
         let bytes = |size| match size {
             Size::Bytes(bytes) => Ok(bytes),
             Size::Text(text) => parse_size::parse_size(&text)
@@ -72,7 +75,12 @@ impl Limits {
         };
         let defaults = Settings::default();
         let threads = threads.map_or(defaults.threads, usize::from);
-        Ok(Self(Settings { threads, memory: memory.map(bytes).transpose()?, ..defaults }))
+        Ok(Self(Settings {
+            threads,
+            memory: memory.map(bytes).transpose()?,
+            functions: host::lend(functions)?,
+            ..defaults
+        }))
     }
 }
 

@@ -53,12 +53,12 @@ impl Fitted {
         report(&self.core.explain())
     }
 
-    fn job(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<Job> {
+    fn job(&self, py: Python, data: Data, given: Given, limits: &Limits, in_sample: bool) -> Outcome<Job> {
+        let purpose = if in_sample { Purpose::InSample } else { Purpose::New };
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_transform(location, &self.core, settings))?;
             let mut input = Staged::new(source, given.open(self.core.recipe(), Some(&self.core), settings)?);
-            input.prepare(&self.core, Purpose::New, settings)?;
-            Ok(Job { fitted: self.core.clone(), input, purpose: Purpose::New })
+            Ok(Job { fitted: self.core.ready_for(&mut input, purpose, settings)?, input, purpose })
         })
     }
 
@@ -81,8 +81,12 @@ impl Fitted {
         self.core.smearing()
     }
 
-    fn transform_one<'py>(&self, row: &Bound<'py, PyDict>) -> Outcome<Option<Bound<'py, PyDict>>> {
-        self.shapes.transform(&self.core, row)
+    fn transform_one<'py>(
+        &self,
+        row: &Bound<'py, PyDict>,
+        functions: Option<&Bound<PyDict>>,
+    ) -> Outcome<Option<Bound<'py, PyDict>>> {
+        self.shapes.transform(&self.core, row, crate::host::lend(functions)?)
     }
 }
 

@@ -4,6 +4,7 @@ mod arrays;
 mod call;
 mod fitted;
 mod given;
+mod host;
 mod recipe;
 mod row;
 mod spark;

@@ -1,5 +1,6 @@
 use pyo3::prelude::*;
 use samefit_core::{Error, Purpose, Settings, Staged};
+use samefit_io::Beside;
 
 use crate::call::{Limits, Outcome, report};
 use crate::fitted::{Fitted, Job};
@@ -15,17 +16,17 @@ impl Recipe {
     fn from_json(text: &str) -> Outcome<Self> {
         let written =
             serde_json::from_str(text).map_err(|error| Error::recipe(format!("The recipe can't be read: {error}.")))?;
-        Ok(Self(samefit_core::Recipe::from_json(written)?))
+        Ok(Self(samefit_core::Recipe::from_json_including(written, &Beside(None))?))
     }
 
     #[staticmethod]
     fn from_yaml(text: &str) -> Outcome<Self> {
-        Ok(Self(samefit_core::Recipe::from_yaml(text)?))
+        Ok(Self(samefit_core::Recipe::draft(text, Some(&Beside(None)))?.complete()?))
     }
 
     #[staticmethod]
     fn load(location: &str) -> Outcome<Self> {
-        Self::from_yaml(&samefit_io::read_text(location)?)
+        Ok(Self(samefit_io::load_recipe(location)?.complete()?))
     }
 
     fn to_json(&self) -> String {
@@ -38,6 +39,10 @@ impl Recipe {
 
     fn target(&self) -> Option<&str> {
         self.0.target()
+    }
+
+    fn require_any_order(&self) -> Outcome<()> {
+        Ok(self.0.require_any_order()?)
     }
 
     fn check(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<(String, String)> {
@@ -56,8 +61,8 @@ impl Recipe {
         limits.run(py, |settings| {
             let mut input = self.open(&data, &given, settings)?;
             let fitted = self.0.fit_staged(&mut input, settings)?;
-            input.prepare(&fitted, Purpose::Training, settings)?;
-            Ok((fitted.clone().into(), Job { fitted, input, purpose: Purpose::Training }))
+            let ready = fitted.ready_for(&mut input, Purpose::Training, settings)?;
+            Ok((fitted.into(), Job { fitted: ready, input, purpose: Purpose::Training }))
         })
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
-use samefit_core::{Error, Fitted, Output, RowTransform};
+use samefit_core::{Error, Fitted, Functions, Output, RowTransform};
 
 use crate::call::{Failure, Outcome};
 use crate::values::{given, to_python};
@@ -29,14 +29,21 @@ struct Shape {
 pub struct Shapes(Mutex<Vec<Box<Shape>>>);
 
 impl Shapes {
-    pub fn transform<'py>(&self, fitted: &Fitted, row: &Bound<'py, PyDict>) -> Outcome<Option<Bound<'py, PyDict>>> {
+    pub fn transform<'py>(
+        &self,
+        fitted: &Fitted,
+        row: &Bound<'py, PyDict>,
+        functions: Functions,
+    ) -> Outcome<Option<Bound<'py, PyDict>>> {
         let (keys, values): (Vec<_>, Vec<_>) = row.iter().unzip();
         let known = self.0.lock().ok().and_then(|mut shapes| {
             let found = shapes.iter().rposition(|shape| shape.has_keys(&keys))?;
             Some(shapes.remove(found))
         });
         let mut shape = known.map_or_else(|| Shape::new(row.py(), fitted, keys).map(Box::new), Ok)?;
+        shape.transform.lend(functions);
         let out = shape.run(row.py(), &values);
+        shape.transform.lend(Functions::default());
         if let Ok(mut shapes) = self.0.lock() {
             if shapes.len() == MOST_SHAPES {
                 shapes.remove(0);

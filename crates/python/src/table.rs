@@ -127,6 +127,17 @@ pub struct Column {
     strays: Option<String>,
 }
 
+impl Column {
+    pub fn whole(&self) -> Result<ArrayRef> {
+        let chunks: Vec<_> = self.chunks.iter().map(AsRef::as_ref).collect();
+        Ok(if chunks.is_empty() {
+            arrow_array::new_empty_array(&self.data_type)
+        } else {
+            arrow_select::concat::concat(&chunks)?
+        })
+    }
+}
+
 impl From<ArrayRef> for Column {
     fn from(array: ArrayRef) -> Self {
         Self { data_type: array.data_type().clone(), chunks: vec![array], strays: None }
@@ -179,13 +190,7 @@ impl Column {
     #[staticmethod]
     fn from_codes(codes: &Self, levels: &Self) -> Outcome<Self> {
         let keys = arrays::cast(&codes.chunks[0], &DataType::Int32)?.as_primitive::<arrow::Int32Type>().clone();
-        let chunks: Vec<_> = levels.chunks.iter().map(AsRef::as_ref).collect();
-        let values = if chunks.is_empty() {
-            Ok(arrow_array::new_empty_array(&levels.data_type))
-        } else {
-            arrow_select::concat::concat(&chunks)
-        };
-        let dictionary = values.and_then(|values| DictionaryArray::try_new(keys, values)).map_err(Error::from)?;
+        let dictionary = DictionaryArray::try_new(keys, levels.whole()?).map_err(Error::from)?;
         Ok(Self::from(Arc::new(dictionary) as ArrayRef))
     }
 

@@ -8,7 +8,7 @@ use crate::graph::{Graph, NodeId};
 use crate::parallel::{Progress, Settings, map_in_order};
 use crate::plan::Check;
 use crate::recipe::Recipe;
-use crate::run::{Binding, Machine, Program, Summary, Tally, Want, blocks};
+use crate::run::{Binding, Machine, Program, Summary, Tally, Want};
 use crate::source::{Part, Source};
 
 /// One part of a source, less the rows that checks removed.
@@ -65,7 +65,8 @@ impl<'a> Reader<'a> {
         let tick =
             || settings.report(Progress { stage: "grouping", rows: rows.load(Relaxed), total: self.source.rows() });
         let parts = self.source.scan(&self.binding.columns, &[])?.enumerate().map(|(at, part)| Ok((at, part?)));
-        let machines = map_in_order(parts, settings.threads, || self.program.machine(), work, commit, tick)?;
+        let machines =
+            map_in_order(parts, settings.threads, || self.program.machine(&settings.functions), work, commit, tick)?;
         let mut tally = Tally::default();
         machines.into_iter().for_each(|machine| tally.merge(machine.tally));
         tally.verdict(self.recipe, &self.program.checks, true)?;
@@ -78,7 +79,7 @@ impl<'a> Reader<'a> {
         let mut computed: Vec<_> = self.wanted.iter().map(|_| Vec::with_capacity(rows_read)).collect();
         let mut survivors = self.program.checks.iter().any(|check| check.effect.removes_rows()).then(Vec::new);
         let (mut start, mut failure) = (0, None);
-        for block in batches.iter().flat_map(blocks) {
+        for block in batches.iter().flat_map(|batch| self.program.blocks(batch)) {
             let end = start + block.1.len() as u32;
             self.binding.run(&self.program, machine, block, |want, columns| {
                 failure = failure.take().or(encoder.append(columns[0], &mut computed[want]).err());

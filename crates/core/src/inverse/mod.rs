@@ -249,7 +249,7 @@ impl Walk<'_> {
             };
             let cost = |route: &Route| (route.stop.is_some(), route.losses(self.recipe).len(), route.links.len());
             match (&strand.route, &rival.get().route) {
-                (Some(ours), Some(theirs)) if ours.origin == theirs.origin => {
+                (Some(ours), Some(theirs)) if std::ptr::eq(ours.origin, theirs.origin) => {
                     if cost(ours) < cost(theirs) {
                         rival.insert(strand);
                     }
@@ -266,7 +266,7 @@ impl Walk<'_> {
             let (formula, losses) =
                 inverse.map_or_else(|| (identifier(&name), Vec::new()), |found| (found.formula, found.losses));
             losses.into_iter().for_each(|loss| notes.entry(loss).or_default().push(name.clone()));
-            let (node, trail) = (strand.node, Trail::Start(name.clone()));
+            let (node, trail) = (strand.node, Trail::Start(name.as_str().into()));
             let (ty, form, lineage) = (self.graph[node].ty, Form::Plain, Vec::new());
             (Field { name, node, ty, form, formula, lineage, trail, place: (place, 0) }, Role::Kept)
         };

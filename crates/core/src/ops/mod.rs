@@ -3,11 +3,13 @@
 mod curve;
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 pub use curve::Curve;
 
 use crate::column::{Cell, Column, NULL, Truth};
 use crate::expr::Function;
+use crate::host::Signature;
 use crate::levels::Levels;
 use crate::simd::vectorised;
 use crate::types::{Type, Value};
@@ -16,6 +18,14 @@ use crate::types::{Type, Value};
 pub enum Op {
     /// A column of the input, by name, read as the node's type.
     Input(String),
+    /// The row's position in the input.
+    RowNumber,
+    /// One of this many folds for a row's position, as a float.
+    Fold(u32),
+    /// Runs a host's function. It has no values of its own.
+    Call(Arc<Signature>),
+    /// One of the columns that a call returned.
+    Returned(usize),
     Constant(Value),
     /// A value that waits for something not yet learned.
     Pending,
@@ -116,6 +126,10 @@ impl Op {
                     out.push(value.unwrap_or(&Value::Null));
                 }
             }
+            Self::RowNumber | Self::Call(_) | Self::Returned(_) => unreachable!("a program has instructions for these"),
+            &Self::Fold(folds) => {
+                map(args[0].integers(), out.floats_mut(), |row| fold(row.unwrap_or(0) as u64, folds.into()))
+            }
             Self::Hot => hot(args, out.floats_mut()),
             &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
             &Self::MoreThan(most) => {
@@ -143,6 +157,13 @@ impl Op {
 #[inline(always)]
 fn is_lost(before: f64, after: f64) -> bool {
     !before.is_nan() & after.is_nan()
+}
+
+/// Each run of `folds` rows is dealt one to a fold, from a place that varies, so that folds are even and follow no
+/// cycle in the rows.
+#[inline(always)]
+fn fold(row: u64, folds: u64) -> f64 {
+    ((row + (xxhash_rust::xxh3::xxh3_64(&(row / folds).to_le_bytes()) >> 32)) % folds) as f64
 }
 
 fn hot(flags: &[&Column], out: &mut Vec<f64>) {

@@ -9,12 +9,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::Table;
+use super::{Goal, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Graph, NodeId};
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
-use crate::stats::{Kind, Moments, Stat, Variety};
+use crate::stats::{Fingerprint, Kind, Moments, Stat, Variety};
 use crate::types::Value;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,7 @@ pub type Topic = (Option<usize>, String);
 /// What carries over from one planning of a recipe to the next.
 #[derive(Default)]
 pub struct Knowledge {
+    pub goal: Goal,
     /// What the latest planning used, in the order that it did.
     pub learned: IndexMap<Topic, Stored>,
     /// What the latest planning asked for, in the order that it did.
@@ -162,9 +163,26 @@ impl Ask<'_> {
     }
 
     pub fn moments_by(&mut self, x: NodeId, by: &[NodeId]) -> Result<(Levels, Vec<Moments>), Halt> {
+        let (keys, moments) = self.grouped_moments(x, by, Moments::clone)?;
+        Ok((Levels::combinations(by.len(), keys), moments))
+    }
+
+    /// The keys, end to end and in rising order, and what `finish` makes of each one's moments.
+    pub fn grouped_moments<T>(
+        &mut self,
+        x: NodeId,
+        by: &[NodeId],
+        finish: impl Fn(&Moments) -> T,
+    ) -> Result<(Vec<Value>, Vec<T>), Halt> {
         let types = self.graph.types(by);
         let Stat::Moments(groups) = self.stat(Kind::Moments, [&[x, x], by].concat())? else { unreachable!("as asked") };
-        Ok(groups.levels(&types, |(moments, _)| moments.clone()))
+        Ok(groups.sorted(&types, |(moments, _)| finish(moments)))
+    }
+
+    pub fn fingerprint(&mut self, features: &[NodeId], labels: &[NodeId]) -> Result<&Fingerprint, Halt> {
+        let stat = self.stat(Kind::Fingerprint(features.len()), [features, labels].concat())?;
+        let Stat::Fingerprint(fingerprint) = stat else { unreachable!("as asked") };
+        Ok(fingerprint)
     }
 
     pub fn variety(&mut self, x: NodeId) -> Result<&Variety, Halt> {

@@ -9,6 +9,7 @@ mod choose;
 mod expression;
 mod keyed;
 mod learn;
+mod sample;
 mod table;
 mod target;
 mod trail;
@@ -18,9 +19,11 @@ use std::collections::{HashMap, HashSet};
 
 pub use check::{Check, Effect, Problem, When, conditions};
 pub use choose::Suits;
+pub use expression::Computed;
 use indexmap::IndexMap;
 pub use keyed::{Grouping, Keyed, Outcome, Rule, Work, is_staged, no_table, read_by_passes};
 pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, unfilled};
+pub use sample::{Goal, Learner};
 use serde::{Deserialize, Serialize};
 pub use table::{Field, Form, Table, identifier};
 pub use trail::{Link, Trail, Undo};
@@ -74,6 +77,8 @@ pub enum Role {
 /// What a recipe does to a table.
 #[derive(Debug, Default)]
 pub struct Plan {
+    /// Present if a step has learned from the target.
+    pub learner: Option<Learner>,
     pub outputs: Vec<(Field, Role)>,
     /// In the order of the steps.
     pub checks: Vec<Check>,
@@ -102,6 +107,7 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
     }));
     let outputs = table.outputs(&mut problems);
     Error::all(problems)?;
+    let learner = table.recognise_rows(&outputs)?;
     let Table { mut checks, passes, label, passes_extras, notes, .. } = table;
     let needed = checks.iter().filter(|check| check.effect.removes_rows() || check.subject.is_none());
     let live = graph.reach(
@@ -112,5 +118,5 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
             .chain(read_by_passes(&passes)),
     );
     checks.retain(|check| check.effect.removes_rows() || check.subject.is_none_or(|node: NodeId| live[node.index()]));
-    Ok(Plan { outputs, checks, passes, label_inputs: label.inputs, passes_extras, notes })
+    Ok(Plan { learner, outputs, checks, passes, label_inputs: label.inputs, passes_extras, notes })
 }

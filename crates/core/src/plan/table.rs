@@ -85,6 +85,8 @@ pub struct Table<'a> {
     /// The keys of an aggregate, which say whose row it is and aren't features.
     pub entity_keys: Vec<NodeId>,
     pub(super) label: Label,
+    /// The values that steps have learned from the target, each with its step.
+    pub(super) learned_from_target: Vec<(usize, NodeId)>,
     pub(super) labels_recorded: bool,
     /// By node: whether it depends on the label's inputs.
     pub(super) from_label: Vec<bool>,
@@ -107,7 +109,7 @@ impl<'a> Table<'a> {
         let field = |(place, (name, &ty)): (usize, (&String, &Type))| {
             let (node, formula) = (graph.add(Op::Input(name.clone()), &[], ty), identifier(name));
             let (form, lineage, place) = (Form::Plain, Vec::new(), (place, 0));
-            let trail = Trail::Start(name.clone());
+            let trail = Trail::Start(name.as_str().into());
             (name.clone(), Field { name: name.clone(), node, ty, form, formula, lineage, trail, place })
         };
         Self {
@@ -123,6 +125,7 @@ impl<'a> Table<'a> {
             passes: Vec::new(),
             entity_keys: Vec::new(),
             label,
+            learned_from_target: Vec::new(),
             labels_recorded: false,
             from_label: Vec::new(),
             gone: HashMap::new(),
@@ -142,6 +145,11 @@ impl<'a> Table<'a> {
         }
         self.step = None;
         problems
+    }
+
+    /// Of the step being planned, from 1.
+    pub fn position(&self) -> usize {
+        self.step.map_or(0, |step| step + 1)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -15,8 +15,8 @@ use crate::types::Type;
 /// What has been done to a column, latest first.
 #[derive(Clone, Debug)]
 pub enum Trail {
-    /// The column came in, or was first made, under this name.
-    Start(String),
+    /// The column came in, or was first made, under this name. Columns made from one share the allocation.
+    Start(Arc<str>),
     Step(Arc<Link>),
 }
 

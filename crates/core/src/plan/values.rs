@@ -94,6 +94,6 @@ impl Table<'_> {
         let flag = self.graph.to_float(missing);
         let made = self.made(field, flag, Form::Flag, format!("isnull({})", field.argument()));
         let name = format!("{}_missing", field.name);
-        self.add(name.clone(), Field { lineage: field.lineage.clone(), trail: Trail::Start(name), ..made })
+        self.add(name.clone(), Field { lineage: field.lineage.clone(), trail: Trail::Start(name.into()), ..made })
     }
 }

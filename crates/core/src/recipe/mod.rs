@@ -1,6 +1,7 @@
 //! A recipe as it is written, and its steps as they are understood.
 
 mod columns;
+mod include;
 pub mod options;
 pub mod read;
 mod yaml;
@@ -8,11 +9,13 @@ mod yaml;
 use std::sync::Arc;
 
 pub use columns::{Columns, Family, Names, Selector};
+pub use include::Files;
+use include::{Expansion, Origin};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::steps::{self, Step};
 use crate::time::Zone;
 use read::Read;
@@ -29,6 +32,7 @@ struct Parsed {
     settings: Document,
     zone: Option<Zone>,
     steps: Vec<Entry>,
+    included: Vec<String>,
 }
 
 /// A samefit recipe.
@@ -81,7 +85,7 @@ pub enum Invalid {
 /// One item of `steps`.
 pub(crate) struct Entry {
     pub name: String,
-    pub line: Option<usize>,
+    origin: Origin,
     pub invalid: Option<Invalid>,
     /// An error only in a draft.
     pub step: Result<Box<dyn Step>>,
@@ -90,21 +94,26 @@ pub(crate) struct Entry {
 impl Recipe {
     /// Reads YAML, or JSON. Fails with every mistake that shows without a table.
     pub fn from_yaml(text: &str) -> Result<Self> {
-        Self::draft(text)?.complete()
+        Self::draft(text, None)?.complete()
     }
 
     pub fn from_json(written: Json) -> Result<Self> {
-        Self::parse(written, &yaml::Lines::default())?.complete()
+        Self::parse(written, &yaml::Lines::default(), None)?.complete()
+    }
+
+    /// Like [`Recipe::from_json`], with the `files` that `include` steps name.
+    pub fn from_json_including(written: Json, files: &dyn Files) -> Result<Self> {
+        Self::parse(written, &yaml::Lines::default(), Some(files))?.complete()
     }
 
     /// Like [`Recipe::from_yaml`], but a step's mistakes wait for `check` or `fit`, to be shown with those that only
-    /// a table reveals.
-    pub fn draft(text: &str) -> Result<Self> {
+    /// a table reveals. `include` steps need `files`.
+    pub fn draft(text: &str, files: Option<&dyn Files>) -> Result<Self> {
         let (written, lines) = yaml::parse(text)?;
-        Self::parse(written, &lines)
+        Self::parse(written, &lines, files)
     }
 
-    fn parse(written: Json, lines: &yaml::Lines) -> Result<Self> {
+    fn parse(mut written: Json, lines: &yaml::Lines, files: Option<&dyn Files>) -> Result<Self> {
         let locate = |key: Option<&str>, mut error: Error| {
             error.line = key.and_then(|key| lines.keys.get(key).copied());
             error
@@ -117,11 +126,26 @@ impl Recipe {
         }
         let zone = settings.timezone.as_deref().map(Zone::new).transpose().map_err(|e| locate(Some("timezone"), e))?;
         let items = std::mem::take(&mut settings.steps).into_iter().enumerate();
-        let steps = items.map(|(index, item)| Entry::parse(item, lines.steps.get(index).copied())).collect();
-        Ok(Self(Arc::new(Parsed { written, settings, zone, steps })))
+        let mut items: Vec<_> =
+            items.map(|(index, item)| (item, Origin { line: lines.steps.get(index).copied(), file: None })).collect();
+        let mut included = Vec::new();
+        if let Some(files) = files.filter(|_| items.iter().any(|(item, _)| item.get("include").is_some())) {
+            let mut expansion = Expansion::new(files);
+            for (item, Origin { line, .. }) in items {
+                expansion.add(item, line).map_err(|mut error| {
+                    error.line = line;
+                    error
+                })?;
+            }
+            (items, included) = (expansion.steps, expansion.locations);
+            written["steps"] = items.iter().map(|(item, _)| item.clone()).collect();
+        }
+        let steps = items.into_iter().map(|(item, origin)| Entry::parse(item, origin)).collect();
+        Ok(Self(Arc::new(Parsed { written, settings, zone, steps, included })))
     }
 
-    fn complete(self) -> Result<Self> {
+    /// Fails with the mistakes of a draft's steps.
+    pub fn complete(self) -> Result<Self> {
         let mistakes = self.steps().iter().enumerate().filter_map(|(index, entry)| {
             entry.step.as_ref().err().map(|error| self.locate(Some(index), error.clone()))
         });
@@ -135,7 +159,20 @@ impl Recipe {
         Self::from_json(written)
     }
 
-    /// The recipe as it was written.
+    /// The locations of the files that it includes.
+    pub fn included(&self) -> &[String] {
+        &self.0.included
+    }
+
+    /// Fails if the fit's own rows can't be prepared without their positions, which rows on Spark don't have.
+    pub fn require_any_order(&self) -> Result<()> {
+        let found = self.steps().iter().position(|entry| entry.step.as_ref().is_ok_and(|step| step.needs_positions()));
+        let message =
+            "Rows on Spark have no order to deal them into folds by. Give `folds_by` a column that identifies a row.";
+        found.map_or(Ok(()), |step| Err(self.locate(Some(step), Error::recipe(message))))
+    }
+
+    /// The recipe as it was written, with the steps of any included files in place.
     pub fn to_json(&self) -> &Json {
         &self.0.written
     }
@@ -179,7 +216,12 @@ impl Recipe {
     pub(crate) fn locate(&self, step: Option<usize>, mut error: Error) -> Error {
         if let Some(index) = step {
             let entry = &self.steps()[index];
-            (error.step, error.line) = (Some((index + 1, entry.name.clone())), entry.line);
+            (error.step, error.line) = (Some((index + 1, entry.name.clone())), entry.origin.line);
+            if let Some(file) =
+                entry.origin.file.as_ref().filter(|_| error.kind == ErrorKind::Recipe && !error.message.is_empty())
+            {
+                error.message = format!("In `{file}`: {}", error.message);
+            }
             error.others =
                 std::mem::take(&mut error.others).into_iter().map(|other| self.locate(step, other)).collect();
         }
@@ -189,8 +231,8 @@ impl Recipe {
 
 impl Entry {
     /// `invalid` may stand beside the step's name or among its options.
-    fn parse(item: Json, line: Option<usize>) -> Self {
-        let mut entry = Self { name: "?".into(), line, invalid: None, step: Err(Error::recipe("")) };
+    fn parse(item: Json, origin: Origin) -> Self {
+        let mut entry = Self { name: "?".into(), origin, invalid: None, step: Err(Error::recipe("")) };
         entry.step = entry.read(item);
         entry
     }

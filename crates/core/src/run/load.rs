@@ -8,11 +8,13 @@ use arrow_array::{Array, RecordBatch, downcast_integer_array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Schema, TimeUnit};
 
+use super::number::numbered;
 use super::program::{Input, Machine, Program};
 use crate::column::{Column, NULL, Texts, Truth};
 use crate::error::{Error, Result, did_you_mean, each};
 use crate::plan::is_staged;
 use crate::simd::vectorised;
+use crate::source::{Condition, Parts, Source};
 use crate::types::{Type, Value};
 
 /// Where a program's inputs are in the batches of one source.
@@ -21,20 +23,34 @@ pub struct Binding {
     pub columns: Vec<usize>,
     /// For each of the program's inputs, its position among `columns`.
     positions: Vec<usize>,
+    numbers_rows: bool,
 }
 
 impl Binding {
     /// `also` are further columns to scan.
     pub fn new(program: &Program, schema: &Schema, also: impl IntoIterator<Item = usize>) -> Result<Self> {
         let names = Names::of(schema);
-        let found = each(&program.inputs, |input| names.find(&input.name, input.ty))?;
-        let mut columns: Vec<_> = found.iter().copied().chain(also).collect();
+        // Positions come after every column.
+        let find = |(at, input): (usize, &Input)| {
+            if program.row_number == Some(at) { Ok(usize::MAX) } else { names.find(&input.name, input.ty) }
+        };
+        let found = each(program.inputs.iter().enumerate(), find)?;
+        let mut columns: Vec<_> = found.iter().copied().filter(|&column| column != usize::MAX).chain(also).collect();
         // Rows can't be counted in no columns.
         columns.extend((columns.is_empty() && !schema.fields().is_empty()).then_some(0));
         columns.sort_unstable();
         columns.dedup();
-        let binding = Self { columns, positions: Vec::new() };
+        let binding = Self { columns, positions: Vec::new(), numbers_rows: program.row_number.is_some() };
         Ok(Self { positions: found.iter().map(|&column| binding.position(column)).collect(), ..binding })
+    }
+
+    /// The batches to run the program on. If rows' positions count, none is skipped.
+    pub fn scan<'a>(&self, source: &'a dyn Source, conditions: &[Condition]) -> Result<Parts<'a>> {
+        if self.numbers_rows {
+            source.scan(&self.columns, &[]).map(numbered)
+        } else {
+            source.scan(&self.columns, conditions)
+        }
     }
 
     /// Where a column of the schema is in a scanned batch.
@@ -56,11 +72,6 @@ impl Binding {
         };
         program.run(machine, rows.len(), load, emit)
     }
-}
-
-pub fn blocks(batch: &RecordBatch) -> impl Iterator<Item = (&RecordBatch, Range<usize>)> {
-    let rows = batch.num_rows();
-    (0..rows).step_by(Program::BLOCK).map(move |start| (batch, start..rows.min(start + Program::BLOCK)))
 }
 
 /// A schema's columns by name.
@@ -128,7 +139,7 @@ pub(super) fn push_converted(value: &Value, input: &Input, out: &mut Column) -> 
     Ok(())
 }
 
-fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Column) -> Result<()> {
+pub(super) fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Column) -> Result<()> {
     let actual = Type::of(array.data_type());
     let too_large = || {
         Error::data(format!("`{}` holds a value too large for 64 bits. Cast it to text or float first.", input.name))

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
 
-use super::load::{Binding, blocks};
+use super::load::Binding;
 use super::program::{Machine, Program};
 use super::schedule::Want;
 use super::tally::Tally;
@@ -143,7 +143,7 @@ impl<'a> Job<'a> {
             Ok(())
         };
         let tick = || settings.report(Progress { stage: "reading", rows: 0, total: None });
-        map_in_order(source.scan(&job.binding.columns, &[])?, settings.threads, || (), |(), part| part(), keep, tick)?;
+        map_in_order(job.binding.scan(source, &[])?, settings.threads, || (), |(), part| part(), keep, tick)?;
         if transform.removes_rows() {
             job.count_survivors(with_target || transform.numbers_rows)?;
         }
@@ -157,7 +157,7 @@ impl<'a> Job<'a> {
             let before = machine.tally.rows_out;
             batches
                 .iter()
-                .flat_map(blocks)
+                .flat_map(|batch| self.program.blocks(batch))
                 .try_for_each(|block| self.binding.run(&self.program, machine, block, |_, _| {}))?;
             Ok((machine.tally.rows_out - before) as usize)
         };
@@ -199,7 +199,7 @@ impl<'a> Job<'a> {
         let machines = map_in_order(
             self.parts.iter().zip(outs).map(Ok),
             self.settings.threads,
-            || self.program.machine(),
+            || self.program.machine(&self.settings.functions),
             work,
             commit,
             tick,
@@ -266,7 +266,7 @@ impl Transform {
         });
         let fill = |machine: &mut Machine, batches: &[RecordBatch], mut share: Vec<&mut [T]>| {
             let (first, mut overflow) = (machine.tally.rows_out, None);
-            for block in batches.iter().flat_map(blocks) {
+            for block in batches.iter().flat_map(|batch| job.program.blocks(batch)) {
                 let row = (machine.tally.rows_out - first) as usize;
                 job.binding.run(&job.program, machine, block, |at, columns| {
                     let column = columns[0].floats();
@@ -293,7 +293,7 @@ impl Transform {
         let empty = |shape| Sparse { values: Vec::new(), columns: Vec::new(), starts: Vec::new(), shape, target: None };
         let fill = |machine: &mut Machine, batches: &[RecordBatch], ()| {
             let (mut part, mut held, mut overflow) = (empty((0, width)), vec![Vec::new(); places.len()], None);
-            for block in batches.iter().flat_map(blocks) {
+            for block in batches.iter().flat_map(|batch| job.program.blocks(batch)) {
                 let before = machine.tally.rows_out;
                 job.binding.run(&job.program, machine, block, |at, columns: &[&Column]| {
                     held[at].clone_from(columns[0].floats())

@@ -1,7 +1,9 @@
 //! Runs a plan's operations on rows.
 
+mod call;
 mod load;
 mod matrix;
+mod number;
 mod program;
 mod row;
 mod schedule;
@@ -10,7 +12,7 @@ mod store;
 mod tally;
 mod transform;
 
-pub use load::{Binding, blocks};
+pub use load::Binding;
 pub use matrix::{Dense, Element, Order, Sparse};
 pub use program::{Machine, Program};
 pub use row::{Given, Output, RowTransform};

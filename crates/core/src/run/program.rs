@@ -1,8 +1,14 @@
 //! Takes a cache-sized block of rows through all of its operations.
 
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+
 use super::tally::Tally;
 use crate::column::{Column, Truth};
 use crate::error::Result;
+use crate::host::{Functions, Signature};
 use crate::ops::{Curve, Op};
 use crate::plan::{Check, Effect, is_staged};
 use crate::recipe::read::Read;
@@ -12,7 +18,10 @@ use crate::types::{Type, Value};
 #[derive(Default)]
 pub struct Program {
     pub inputs: Vec<Input>,
+    /// The input that is each row's position, and no column.
+    pub row_number: Option<usize>,
     pub checks: Vec<Check>,
+    pub(super) calls: Vec<Arc<Signature>>,
     pub(super) instructions: Vec<Instruction>,
     pub(super) registers: Vec<Column>,
     pub(super) constants: Vec<(usize, Value)>,
@@ -69,6 +78,15 @@ pub(super) enum Instruction {
         args: [usize; 2],
         example: (usize, Type),
     },
+    Call {
+        call: usize,
+        args: Vec<usize>,
+    },
+    Returned {
+        call: usize,
+        column: usize,
+        out: usize,
+    },
     Emit {
         want: usize,
         args: Vec<usize>,
@@ -86,6 +104,9 @@ pub struct Machine {
     /// The latest block's rejected rows, each with its check.
     rejected: Vec<(u32, usize)>,
     compacted: Vec<Column>,
+    pub(super) functions: Functions,
+    /// What each call returned for the latest block.
+    returned: Vec<Vec<Column>>,
 }
 
 impl Machine {
@@ -102,9 +123,35 @@ impl Program {
     /// A few registers of this many floats fit in the first-level cache.
     pub const BLOCK: usize = 1024;
 
-    pub fn machine(&self) -> Machine {
+    /// Each call of a host's function costs far more than a cache miss.
+    const BLOCK_WITH_CALLS: usize = 1 << 16;
+
+    pub fn blocks<'a>(
+        &self,
+        batch: &'a RecordBatch,
+    ) -> impl Iterator<Item = (&'a RecordBatch, Range<usize>)> + use<'a> {
+        let (rows, size) = (batch.num_rows(), if self.calls.is_empty() { Self::BLOCK } else { Self::BLOCK_WITH_CALLS });
+        (0..rows).step_by(size).map(move |start| (batch, start..rows.min(start + size)))
+    }
+
+    /// Fails if it calls a function that isn't among these.
+    pub fn require(&self, functions: &Functions) -> Result<()> {
+        self.calls.iter().try_for_each(|signature| functions.find(signature).map(drop))
+    }
+
+    pub fn machine(&self, functions: &Functions) -> Machine {
+        let (functions, returned) = (functions.clone(), vec![Vec::new(); self.calls.len()]);
         let (tally, registers) = (Tally::new(self.checks.len()), self.registers.clone());
-        Machine { tally, registers, rows: 0, survivors: None, rejected: Vec::new(), compacted: Vec::new() }
+        Machine {
+            tally,
+            registers,
+            rows: 0,
+            survivors: None,
+            rejected: Vec::new(),
+            compacted: Vec::new(),
+            functions,
+            returned,
+        }
     }
 
     /// Runs one block. `load` overwrites a register with an input; `emit` gets each want's columns, less removed rows.
@@ -145,6 +192,14 @@ impl Program {
                     if hits > 0 {
                         self.record(machine, check, hits, (test, args), example);
                     }
+                }
+                Instruction::Call { call, ref args } => {
+                    let args: Vec<_> = args.iter().map(|&arg| &registers[arg]).collect();
+                    machine.returned[call] =
+                        super::call::call(&self.calls[call], &machine.functions, &args, machine.survivors.as_deref())?;
+                }
+                Instruction::Returned { call, column, out } => {
+                    std::mem::swap(&mut registers[out], &mut machine.returned[call][column])
                 }
                 Instruction::Emit { want, ref args } => match &machine.survivors {
                     None => with_columns(registers, args, |columns| emit(want, columns)),

@@ -11,6 +11,7 @@ use super::transform::{Purpose, Transform};
 use crate::column::{Column, NULL};
 use crate::error::Result;
 use crate::fitted::Fitted;
+use crate::host::Functions;
 use crate::plan::Role;
 use crate::types::{Type, Value};
 
@@ -74,7 +75,12 @@ impl RowTransform {
         let program = transform.program(&wants, false);
         let position = |input: &Input| transform.input.index_of(&input.name);
         let positions = program.inputs.iter().map(position).collect::<Result<_, _>>()?;
-        Ok(Self { machine: program.machine(), transform, program, positions, places, outputs })
+        Ok(Self { machine: program.machine(&Functions::default()), transform, program, positions, places, outputs })
+    }
+
+    /// Lends it the functions that `call` steps name, for the rows that follow.
+    pub fn lend(&mut self, functions: Functions) {
+        self.machine.functions = functions;
     }
 
     /// The output columns, in order.

@@ -102,7 +102,7 @@ impl Program {
         for (at, &task) in tasks.iter().enumerate() {
             work.reads(task).iter().for_each(|node| last_read[node.index()] = at);
         }
-        let mut program = Self::default();
+        let (mut program, mut call_of) = (Self::default(), HashMap::new());
         let (mut register_of, mut free) = (vec![0; graph.len()], HashMap::<_, Vec<usize>>::new());
         for (at, &task) in tasks.iter().enumerate() {
             let mut reads = work.reads(task);
@@ -132,6 +132,19 @@ impl Program {
                         Op::Input(name) => {
                             program.inputs.push(Input::new(name, node.ty, read));
                             Some(Instruction::Load { input: program.inputs.len() - 1, out })
+                        }
+                        Op::RowNumber => {
+                            program.inputs.push(Input::new("", node.ty, &Read::default()));
+                            program.row_number = Some(program.inputs.len() - 1);
+                            program.row_number.map(|input| Instruction::Load { input, out })
+                        }
+                        Op::Call(signature) => {
+                            program.calls.push(signature.clone());
+                            call_of.insert(id, program.calls.len() - 1);
+                            Some(Instruction::Call { call: program.calls.len() - 1, args })
+                        }
+                        &Op::Returned(column) => {
+                            Some(Instruction::Returned { call: call_of[&node.args[0]], column, out })
                         }
                         Op::Curve(curve) => Some(Instruction::Curve { curve: curve.clone(), arg: args[0], out }),
                         op => Some(Instruction::Apply { op: op.clone(), args, out }),

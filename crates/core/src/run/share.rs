@@ -104,6 +104,11 @@ impl Share {
         Ok(columns)
     }
 
+    /// Fails now if it would on the rows, for want of a function.
+    pub fn require_functions(&self, settings: &Settings) -> Result<()> {
+        self.program()?.require(&settings.functions)
+    }
+
     /// The engine may leave out rows that fail any of these.
     pub fn conditions(&self) -> Vec<Condition> {
         let checks = if self.product == Product::Counts { &[][..] } else { &self.whole.checks };
@@ -179,11 +184,12 @@ impl Share {
     }
 
     /// What the checks count in some rows. An invalid value is counted too, and fails only the [`Share::summary`].
-    pub fn count(&self, rows: &Frame) -> Result<Tally> {
+    pub fn count(&self, rows: &Frame, settings: &Settings) -> Result<Tally> {
         let program = self.whole.program(&[], true);
-        let (binding, mut machine) = (super::Binding::new(&program, &self.whole.input, [])?, program.machine());
+        let (binding, mut machine) =
+            (super::Binding::new(&program, &self.whole.input, [])?, program.machine(&settings.functions));
         for batch in rows.project(&binding.columns)?.batches() {
-            super::blocks(batch).try_for_each(|block| binding.run(&program, &mut machine, block, |_, _| {}))?;
+            program.blocks(batch).try_for_each(|block| binding.run(&program, &mut machine, block, |_, _| {}))?;
         }
         Ok(machine.tally)
     }

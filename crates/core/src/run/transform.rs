@@ -8,7 +8,7 @@ use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
 use arrow_select::{nullif::nullif, take::take};
 
-use super::load::{Binding, Names, blocks};
+use super::load::{Binding, Names};
 use super::program::{Input, Machine, Program};
 use super::schedule::Want;
 use super::store::{self, Builder};
@@ -29,6 +29,8 @@ pub enum Purpose {
     /// The fit's own, so that steps with `when: fit` apply.
     Training,
     New,
+    /// Any rows, which are treated as new even if a step has learned from their labels.
+    InSample,
     /// The recipe's outputs, to be turned back into its inputs.
     Inverse,
     /// A model's predictions, in a column named as the target, to be turned back into its units and smeared.
@@ -282,8 +284,8 @@ impl Transform {
             &self.checks[..self.checks.len().min(usize::from(!self.numbers_rows))],
             &self.input,
         );
-        let parts = source.scan(&runner.binding.columns, &conditions)?;
-        map_in_order(parts, settings.threads, || program.machine(), work, commit, tick)?;
+        let parts = runner.binding.scan(source, &conditions)?;
+        map_in_order(parts, settings.threads, || program.machine(&settings.functions), work, commit, tick)?;
         if !conditions.is_empty() {
             total.rows_in += source.rows_skipped();
             total.counts[0].rows += source.rows_skipped();
@@ -364,7 +366,7 @@ impl<'a> Runner<'a> {
         let mut builders: Vec<_> =
             fields.iter().map(|field| Builder::new(field.data_type(), batch.num_rows())).collect();
         let (mut survivors, mut rejected, removes_rows) = (Vec::new(), Vec::new(), self.transform.removes_rows());
-        for block in blocks(batch) {
+        for block in self.program.blocks(batch) {
             let (start, end) = (block.1.start as u32, block.1.end as u32);
             self.binding.run(&self.program, machine, block, |want, columns| builders[want].append(columns[0]))?;
             match machine.survivors() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grouped, Moments, Search, Survey, Variety};
+use super::{Fingerprint, Grouped, Moments, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
 use crate::simd::vectorised;
@@ -18,6 +18,8 @@ pub enum Kind {
     Quantiles(Vec<Real>),
     /// The values, of any type.
     Variety,
+    /// This many features, and then the labels.
+    Fingerprint(usize),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,11 +29,13 @@ pub enum Stat {
     Survey(Vec<f64>, Grouped<Survey>),
     Search(Vec<f64>, Grouped<Search>),
     Variety(Variety),
+    Fingerprint(Fingerprint),
 }
 
 impl Stat {
     pub fn new(kind: &Kind) -> Self {
         match kind {
+            &Kind::Fingerprint(features) => Self::Fingerprint(Fingerprint::new(features)),
             Kind::Variety => Self::Variety(Variety::default()),
             Kind::Counts => Self::Counts(Grouped::default()),
             Kind::Moments => Self::Moments(Grouped::default()),
@@ -41,6 +45,7 @@ impl Stat {
 
     pub fn update(&mut self, columns: &[&Column]) {
         match (self, columns) {
+            (Self::Fingerprint(fingerprint), columns) => fingerprint.update(columns),
             (Self::Variety(variety), [values]) => variety.update(values),
             (Self::Counts(groups), by) => groups.update(
                 by,
@@ -78,6 +83,7 @@ impl Stat {
 
     pub fn merge(&mut self, other: Self) {
         match (self, other) {
+            (Self::Fingerprint(ours), Self::Fingerprint(theirs)) => ours.merge(theirs),
             (Self::Variety(ours), Self::Variety(theirs)) => ours.merge(theirs),
             (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
             (Self::Moments(ours), Self::Moments(theirs)) => ours.merge(theirs, |ours, theirs| {
@@ -95,7 +101,7 @@ impl Stat {
     /// Closes a scan. Returns whether the statistic is complete; if not, it is ready to start the next scan.
     pub fn finish(&mut self) -> bool {
         match self {
-            Self::Counts(_) | Self::Moments(_) | Self::Variety(_) => return true,
+            Self::Counts(_) | Self::Moments(_) | Self::Variety(_) | Self::Fingerprint(_) => return true,
             Self::Survey(shares, groups) => {
                 *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))
             }

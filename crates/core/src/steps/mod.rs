@@ -6,6 +6,7 @@ mod levels;
 use schemars::SchemaGenerator;
 use serde_json::Value as Json;
 
+pub use self::include::Include;
 use crate::error::{Error, Result, did_you_mean};
 use crate::plan::Table;
 use crate::recipe::options;
@@ -13,6 +14,11 @@ use crate::recipe::options;
 pub trait Step: Send + Sync {
     /// Changes the table's columns. It is called before the step's statistics are known and again after.
     fn plan(&self, table: &mut Table) -> Result<()>;
+
+    /// Whether the fit's own rows get values that depend on their positions.
+    fn needs_positions(&self) -> bool {
+        false
+    }
 
     /// Whether its options show that it makes this column, to tell a user that steps are out of order.
     fn makes(&self, _column: &str) -> bool {
@@ -71,6 +77,9 @@ registry! {
     aggregate::Aggregate,
     join::Join,
     asof_join::AsofJoin,
+    target_encode::TargetEncode,
+    call::Call,
+    include::Include,
 }
 
 fn unknown(name: &str) -> Error {

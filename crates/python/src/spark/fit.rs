@@ -1,5 +1,5 @@
 use pyo3::prelude::*;
-use samefit_core::{Error, Source};
+use samefit_core::{Error, Purpose, Source};
 
 use super::{Conditions, Files};
 use crate::call::{Limits, Outcome};
@@ -27,6 +27,13 @@ impl Fitter {
     fn new(recipe: &Recipe, like: &Table, files: Option<&Files>) -> Outcome<Self> {
         let inferred = files.map(|files| files.0.inferred()).unwrap_or_default();
         Ok(Self(Some(samefit_core::Fitter::new(&recipe.0, &like.0.schema(), inferred, &Default::default())?)))
+    }
+
+    /// What must be learned of a table before `fitted` transforms it, if anything. `rows` is its length, if known.
+    #[staticmethod]
+    fn preparing(fitted: &Fitted, like: &Table, training: bool, rows: Option<u64>) -> Outcome<Option<Self>> {
+        let purpose = if training { Purpose::Training } else { Purpose::New };
+        Ok(fitted.core.preparation(&like.0.schema(), rows, purpose)?.map(|fitter| Self(Some(fitter))))
     }
 
     #[staticmethod]

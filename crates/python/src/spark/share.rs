@@ -59,6 +59,10 @@ impl Share {
         Conditions::write(self.core.conditions())
     }
 
+    fn require_functions(&self, py: Python, limits: &Limits) -> Outcome<()> {
+        limits.run(py, |settings| self.core.require_functions(settings))
+    }
+
     fn vector_length(&self) -> Outcome<usize> {
         Ok(self.core.vector_length()?)
     }
@@ -78,8 +82,8 @@ impl Share {
         Ok((Table(made.columns), vectors, made.rows.map(|rows| PyArray1::from_vec(py, rows))))
     }
 
-    fn count(&self, py: Python) -> Outcome<Tally> {
-        Ok(Tally(py.detach(|| self.core.count(&self.rows))?))
+    fn count(&self, py: Python, limits: &Limits) -> Outcome<Tally> {
+        Ok(Tally(limits.run(py, |settings| self.core.count(&self.rows, settings))?))
     }
 
     fn summary(&self, total: &Tally, notes: Vec<String>) -> Outcome<(String, String)> {

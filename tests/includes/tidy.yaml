@@ -1,0 +1,4 @@
+params: {kind: log1p}
+steps:
+  - impute: {columns: ${columns}}
+  - log: {columns: [${columns}], kind: ${kind}}
