@@ -92,7 +92,7 @@ class Transforming:
         return [column for made in (columns, vectors) if made for column in pa.table(made).columns], positions
 
     def measure(self, rows: Any) -> _native.Tally:
-        return self.share(rows).count()
+        return self.share(rows).count(self.limits.native())
 
 
 @dataclass(frozen=True)

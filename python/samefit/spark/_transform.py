@@ -38,7 +38,7 @@ def run(
         return Run(output, None, None)  # type: ignore[arg-type]
     counting = replace(asked, product="counts")
     share = counting.share(rows.like, fitted)
-    total, notes = share.count(), rows.files.notes() if rows.files else []
+    total, notes = share.count(limits.native()), rows.files.notes() if rows.files else []
     measure(total, counting, rows, share.columns(), EVERY_ROW)
     summary = Summary(*share.summary(total, notes))
     rejects = _frame(fitted, replace(asked, product="rejects"), rows, None)
