@@ -1,8 +1,10 @@
 //! A block of one column's values, as kernels read and write it.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow_array::{Array, StringViewArray};
+use arrow_buffer::NullBuffer;
 
 use crate::types::{Type, Value};
 
@@ -164,6 +166,7 @@ impl Column {
     }
 
     /// The value in `row`, with any NaN as null.
+    #[inline]
     pub fn value(&self, row: usize, ty: Type) -> Value {
         let value = match self {
             Self::Floats(values) => Some(values[row]).filter(|x| !x.is_nan()).map(Value::Float),
@@ -234,7 +237,13 @@ impl Texts {
 
     #[inline(always)]
     pub fn push(&mut self, text: Option<&str>) {
-        let cell = match text {
+        let cell = self.cell(text);
+        self.cells.push(cell);
+    }
+
+    #[inline(always)]
+    fn cell(&mut self, text: Option<&str>) -> Cell {
+        match text {
             None => Cell::NULL,
             Some(text) if text.len() <= Cell::CAPACITY => Cell::short(text),
             Some(text) => {
@@ -242,8 +251,7 @@ impl Texts {
                 self.long.push_str(text);
                 Cell::from_bits((text.len() as u128) << 72 | (start as u128) << 8 | u128::from(Cell::LONG))
             }
-        };
-        self.cells.push(cell);
+        }
     }
 
     /// Appends an input's value, which is missing if it is blank.
@@ -254,16 +262,21 @@ impl Texts {
 
     /// Appends an input's values. A view of up to 12 bytes is nearly a cell already.
     pub fn extend_from_views(&mut self, array: &StringViewArray, rows: Range<usize>) {
-        self.cells.reserve(rows.len());
-        for (row, &view) in rows.clone().zip(&array.views()[rows]) {
-            let (length, first) = (view as u32, (view >> 32) as u8);
-            if length <= 12 && first != b' ' {
-                let present = (length > 0) & array.is_valid(row);
-                let bits =
-                    std::hint::select_unpredictable(present, view >> 32 << 8 | u128::from(length), Cell::NULL.bits());
-                self.cells.push(Cell::from_bits(bits));
-            } else {
-                self.push_input(array.is_valid(row).then(|| array.value(row)));
+        let (views, start) = (&array.views()[rows.clone()], self.cells.len());
+        let is_plain = |view: u128| (view as u32 <= 12) & ((view >> 32) as u8 != b' ');
+        let mut all_plain = true;
+        self.cells.extend(views.iter().map(|&view| {
+            let (head, tail) = (view as u64, (view >> 64) as u64);
+            let is_text = is_plain(view) & (view as u32 != 0);
+            all_plain &= is_plain(view);
+            let low =
+                select_unpredictable(is_text, tail << 40 | head >> 32 << 8 | head & 0xff, Cell::NULL.bits() as u64);
+            Cell::from_bits(u128::from(select_unpredictable(is_text, tail >> 24, 0)) << 64 | u128::from(low))
+        }));
+        for_each_null(array.nulls(), rows.clone(), |at| self.cells[start + at] = Cell::NULL);
+        if !all_plain {
+            for (at, row) in rows.enumerate().filter(|&(at, row)| !is_plain(views[at]) && array.is_valid(row)) {
+                self.cells[start + at] = self.cell(Some(array.value(row)).filter(|text| !is_blank(text)));
             }
         }
     }
@@ -291,4 +304,20 @@ impl Texts {
 #[inline(always)]
 pub fn is_blank(text: &str) -> bool {
     text.bytes().all(|byte| byte == b' ')
+}
+
+/// Calls `f` with the position in the block of each null.
+#[inline(always)]
+pub fn for_each_null(nulls: Option<&NullBuffer>, rows: Range<usize>, mut f: impl FnMut(usize)) {
+    let Some(nulls) = nulls else { return };
+    let chunks =
+        arrow_buffer::bit_chunk_iterator::BitChunks::new(nulls.validity(), nulls.offset() + rows.start, rows.len());
+    let last = chunks.remainder_bits() | u64::MAX << chunks.remainder_len();
+    for (chunk, valid) in chunks.iter().chain([last]).enumerate() {
+        let mut null = !valid;
+        while null != 0 {
+            f(chunk * 64 + null.trailing_zeros() as usize);
+            null &= null - 1;
+        }
+    }
 }

@@ -71,10 +71,11 @@ impl Levels {
         let keys = self.0.index.get().expect("indexed when the lookup was planned");
         out.resize(columns[0].len(), 0.0);
         let out = out.as_mut_slice();
+        keys.prefetch(columns);
         for_each_key(
             columns,
             #[inline(always)]
-            |row, key| out[row] = keys.get(key).map_or(f64::NAN, f64::from),
+            |row, key| out[row] = keys.get(key).map_or(f64::NAN, |at| f64::from(at as i32)),
         );
     }
 }

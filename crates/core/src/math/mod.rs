@@ -54,6 +54,7 @@ const LN_2: Split = Split { high: 0.6931471803691238, low: 1.9082149292705877e-1
 const TWO_52: f64 = (1u64 << 52) as f64;
 
 /// The least float whose upper 32 bits are `word`.
+#[inline(always)]
 const fn from_high_word(word: u32) -> f64 {
     f64::from_bits((word as u64) << 32)
 }

@@ -10,7 +10,7 @@ use arrow_schema::{DataType, Schema, TimeUnit};
 
 use super::number::numbered;
 use super::program::{Input, Machine, Program};
-use crate::column::{Column, NULL, Texts, Truth};
+use crate::column::{Column, NULL, Texts, Truth, for_each_null};
 use crate::error::{Error, Result, did_you_mean, each};
 use crate::plan::is_staged;
 use crate::simd::vectorised;
@@ -200,22 +200,6 @@ fn read(array: &dyn Array, rows: Range<usize>, out: &mut Column) -> Option<()> {
         (_, Column::Booleans(out)) => out.resize(rows.len(), Truth::Null),
     }
     Some(())
-}
-
-/// Calls `f` with the position in the block of each null.
-#[inline(always)]
-fn for_each_null(nulls: Option<&NullBuffer>, rows: Range<usize>, mut f: impl FnMut(usize)) {
-    let Some(nulls) = nulls else { return };
-    let chunks =
-        arrow_buffer::bit_chunk_iterator::BitChunks::new(nulls.validity(), nulls.offset() + rows.start, rows.len());
-    let last = chunks.remainder_bits() | u64::MAX << chunks.remainder_len();
-    for (chunk, valid) in chunks.iter().chain([last]).enumerate() {
-        let mut null = !valid;
-        while null != 0 {
-            f(chunk * 64 + null.trailing_zeros() as usize);
-            null &= null - 1;
-        }
-    }
 }
 
 #[inline(always)]

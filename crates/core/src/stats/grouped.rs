@@ -17,35 +17,37 @@ pub struct Grouped<S> {
 const WHOLE: Key = Key::Long(&[]);
 
 impl<S> Grouped<S> {
-    #[inline(always)]
-    fn group(&mut self, key: Key, new: impl FnOnce() -> S) -> &mut S {
-        let number = self.keys.number(key) as usize;
-        if number == self.groups.len() {
+    pub fn whole(&mut self, new: impl FnOnce() -> S) -> &mut S {
+        if self.groups.is_empty() {
+            self.keys.number(WHOLE);
             self.groups.push(new());
         }
-        &mut self.groups[number]
-    }
-
-    pub fn whole(&mut self, new: impl FnOnce() -> S) -> &mut S {
-        self.group(WHOLE, new)
+        &mut self.groups[0]
     }
 
     /// Calls `update` with each row and its group.
     #[inline(always)]
     pub fn update(&mut self, by: &[&Column], new: impl Fn() -> S, mut update: impl FnMut(&mut S, usize)) {
+        // In passes of their own, the reads of keys and of groups overlap from row to row.
+        let mut numbers = vec![0; by[0].len()];
+        self.keys.prefetch(by);
         for_each_key(
             by,
             #[inline(always)]
-            |row, key| update(self.group(key, &new), row),
+            |row, key| numbers[row] = self.keys.number(key),
         );
+        self.groups.resize_with(self.keys.len(), new);
+        numbers.into_iter().enumerate().for_each(|(row, number)| update(&mut self.groups[number as usize], row));
     }
 
     pub fn merge(&mut self, other: Self, merge: impl Fn(&mut S, S)) {
         let mut groups: Vec<_> = other.groups.into_iter().map(Some).collect();
-        for (key, number) in other.keys.iter() {
-            let mut theirs = groups[number as usize].take();
-            let ours = self.group(key, || theirs.take().expect("one group for each key"));
-            theirs.into_iter().for_each(|theirs| merge(ours, theirs));
+        for (theirs, ours) in self.keys.absorb(&other.keys) {
+            let theirs = groups[theirs as usize].take().expect("one group for each key");
+            match self.groups.get_mut(ours as usize) {
+                Some(ours) => merge(ours, theirs),
+                None => self.groups.push(theirs),
+            }
         }
     }
 

@@ -1,16 +1,19 @@
 //! Numbers the distinct values of one column, or of several together.
 
+mod short;
+
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::short::ShortKeys;
 use crate::column::{Cell, Column};
 use crate::types::{Type, Value};
 
 /// Keys in 16 bytes, laid out as a [`Cell`] is, and longer ones as a run of such pieces.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Keys {
-    short: HashMap<[u64; 2], u32, RandomState>,
+    short: ShortKeys,
     long: HashMap<Box<[u8]>, u32, RandomState>,
 }
 
@@ -33,10 +36,34 @@ impl Keys {
         self.short.reserve(keys);
     }
 
+    /// Starts fetching where these rows' keys would be, so that looking them up doesn't wait on memory row by row.
+    pub fn prefetch(&self, columns: &[&Column]) {
+        if let [column] = columns
+            && self.short.is_large()
+        {
+            for_each_piece(
+                column,
+                #[inline(always)]
+                |_, piece| piece.into_iter().for_each(|key| self.short.prefetch(key)),
+            );
+        }
+    }
+
+    /// Gives `other`'s keys numbers here too. Returns each one's number there and here; new numbers come in rising order.
+    pub fn absorb(&mut self, other: &Self) -> Vec<(u32, u32)> {
+        let mut numbers = Vec::with_capacity(other.len());
+        let mut ahead = other.short.iter().skip(16);
+        for (key, theirs) in other.iter() {
+            ahead.next().into_iter().for_each(|(key, _)| self.short.prefetch(key));
+            numbers.push((theirs, self.number(key)));
+        }
+        numbers
+    }
+
     #[inline(always)]
     pub fn get(&self, key: Key) -> Option<u32> {
         match key {
-            Key::Short(key) => self.short.get(&key).copied(),
+            Key::Short(key) => self.short.get(key),
             Key::Long(key) => self.long.get(key).copied(),
         }
     }
@@ -51,13 +78,13 @@ impl Keys {
     pub fn insert(&mut self, key: Key, number: u32) -> u32 {
         match key {
             Key::Short(key) => self.short.insert(key, number),
-            Key::Long(key) => self.long.insert(key.into(), number),
-        };
+            Key::Long(key) => _ = self.long.insert(key.into(), number),
+        }
         number
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Key<'_>, u32)> {
-        let short = self.short.iter().map(|(&key, &number)| (Key::Short(key), number));
+        let short = self.short.iter().map(|(key, number)| (Key::Short(key), number));
         short.chain(self.long.iter().map(|(key, &number)| (Key::Long(key), number)))
     }
 }
@@ -80,16 +107,34 @@ fn piece(column: &Column, row: usize) -> Option<[u64; 2]> {
     Some(number.map_or(halves(Cell::NULL), |bits| [NUMBER, bits]))
 }
 
+#[inline(always)]
+fn for_each_piece(column: &Column, mut visit: impl FnMut(usize, Option<[u64; 2]>)) {
+    if let Column::Texts(texts) = column {
+        for (row, &cell) in texts.cells().iter().enumerate() {
+            visit(row, (!cell.is_long()).then(|| halves(cell)));
+        }
+    } else {
+        for row in 0..column.len() {
+            visit(row, piece(column, row));
+        }
+    }
+}
+
 /// Calls `visit` with each row and its key. Missing is a key like any other.
 #[inline(always)]
 pub fn for_each_key(columns: &[&Column], mut visit: impl FnMut(usize, Key)) {
     let mut bytes = Vec::new();
-    for row in 0..columns[0].len() {
-        match columns {
-            [column] if let Some(piece) = piece(column, row) => visit(row, Key::Short(piece)),
-            _ => visit(row, long_key(columns, row, &mut bytes)),
-        }
-    }
+    let [column] = columns else {
+        return (0..columns[0].len()).for_each(|row| visit(row, long_key(columns, row, &mut bytes)));
+    };
+    for_each_piece(
+        column,
+        #[inline(always)]
+        |row, piece| match piece {
+            Some(piece) => visit(row, Key::Short(piece)),
+            None => visit(row, long_key(columns, row, &mut bytes)),
+        },
+    );
 }
 
 fn long_key<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<'a> {
