@@ -1,5 +1,7 @@
 """Data preparation for machine learning: one recipe, fitted once, the same numbers everywhere."""
 
+import importlib
+
 from samefit import spark
 from samefit._errors import (
     DataError,
@@ -93,3 +95,10 @@ __all__ = [
     "window",
     "target_encode",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`sf.sklearn` imports scikit-learn, so it waits to be asked for."""
+    if name == "sklearn":
+        return importlib.import_module("samefit.sklearn")
+    raise AttributeError(f"module 'samefit' has no attribute {name!r}")

@@ -10,6 +10,14 @@ from samefit._errors import DataError
 _UNITS = {"date": "datetime64[D]", "timestamp": "datetime64[us]", "instant": "datetime64[us]"}
 
 
+def from_numbers(values: Any, missing: Any = None) -> _native.Column:
+    import numpy as np
+
+    is_odd_float = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
+    values = np.require(values, np.float64 if is_odd_float else values.dtype.newbyteorder("="), "CA")
+    return _native.Column.from_numbers(values, None if missing is None else np.ascontiguousarray(missing))
+
+
 def to_array(kind: str, values: Any, missing: Any) -> Any:
     import numpy as np
 

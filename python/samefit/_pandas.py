@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from samefit import _native
-from samefit._arrays import to_array
+from samefit._arrays import from_numbers, to_array
 from samefit._errors import DataError
 from samefit._frames import Frame
 from samefit._reports import Run, Summary
@@ -62,22 +62,16 @@ def _to_column(name: str, array: Any, recipe: _native.Recipe) -> _native.Column:
         return _native.Column.from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.CategoricalDtype):
         levels = _to_column(name, dtype.categories.array, recipe)
-        return _native.Column.from_codes(_numbers(array.codes, array.codes < 0), levels)
+        return _native.Column.from_codes(from_numbers(array.codes, array.codes < 0), levels)
     if isinstance(array, _MASKED):
-        return _numbers(array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())
+        return from_numbers(array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())
     if isinstance(array, pd.arrays.DatetimeArray):
-        return _native.Column.from_times(_numbers(array.asi8, array.isna()), array.unit, array.tz is not None)
+        return _native.Column.from_times(from_numbers(array.asi8, array.isna()), array.unit, array.tz is not None)
     if dtype.kind in "biuf":
-        return _numbers(np.asarray(array))
+        return from_numbers(np.asarray(array))
     if isinstance(array, pd.arrays.NumpyExtensionArray):
         return _native.Column.from_objects(name, np.asarray(array).tolist(), recipe)
     return _native.Column.opaque(len(array))
-
-
-def _numbers(values: Any, missing: Any = None) -> _native.Column:
-    is_odd_float = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
-    values = np.require(values, np.float64 if is_odd_float else values.dtype.newbyteorder("="), "CA")
-    return _native.Column.from_numbers(values, None if missing is None else np.ascontiguousarray(missing))
 
 
 def _from_table(table: _native.Table, limits: _native.Limits) -> Any:

@@ -1,6 +1,5 @@
 //! NumPy arrays and Python objects as Arrow arrays, and back, so that pandas works without pyarrow.
 
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -8,7 +7,9 @@ use std::sync::Arc;
 use arrow_array::builder::StringViewBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ArrowPrimitiveType, Float64Type, Int8Type, Int32Type, Int64Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, PrimitiveArray, StructArray};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float64Array, Int64Array, PrimitiveArray, StructArray, new_null_array,
+};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow_schema::DataType;
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
@@ -46,41 +47,43 @@ pub fn opaque(rows: usize) -> ArrayRef {
 /// The array of the one type that these objects have, less the `markers` for missing. Numbers mixed with text become
 /// text, and come with a sentence about the text among them.
 pub fn from_objects(name: &str, objects: &[Bound<PyAny>], markers: &[Value]) -> Outcome<(ArrayRef, Option<String>)> {
-    let (mut texts, mut others) = (StringViewBuilder::with_capacity(objects.len()), BTreeMap::new());
-    let mut first_text = None;
-    for (row, object) in objects.iter().enumerate() {
-        let value = match given(object)? {
-            None => return Ok((opaque(objects.len()), None)),
-            Some(Given::Text(text)) => {
-                texts.append_value(text);
-                if first_text.is_none() && !text.trim().is_empty() && !markers.contains(&Value::Text(text.into())) {
-                    first_text = Some((row, text));
+    let Some(values) = objects.iter().map(given).collect::<PyResult<Option<Vec<_>>>>()? else {
+        return Ok((opaque(objects.len()), None));
+    };
+    let is_marker = |text: &str| markers.iter().any(|marker| matches!(marker, Value::Text(marker) if marker == text));
+    let is_text = |value: &Given| matches!(value, Given::Text(text) if !text.trim().is_empty() && !is_marker(text));
+    if let Some(row) = values.iter().position(is_text) {
+        let (first, mut texts, mut others) =
+            (values[row].clone().into_value(), StringViewBuilder::with_capacity(values.len()), 0);
+        for value in values {
+            match value {
+                Given::Text(text) => texts.append_value(text),
+                other => {
+                    texts.append_option(Some(other.into_value()).filter(|value| *value != Value::Null).map(|value| {
+                        others += 1;
+                        value.to_string()
+                    }))
                 }
-                continue;
             }
-            Some(other) => other.into_value(),
-        };
-        if value == Value::Null {
-            texts.append_null();
-        } else {
-            texts.append_value(value.to_string());
-            others.insert(row, value);
         }
-    }
-    let texts = texts.finish();
-    if let Some((row, text)) = first_text {
-        let strays = (others.len() * 2 > texts.len() - texts.null_count()).then(|| {
-            format!("`{name}` mixes text, such as '{text}' in row {row}, with other values. List that in `read.missing`, or `cast` the column.")
+        let texts = texts.finish();
+        let strays = (others * 2 > texts.len() - texts.null_count()).then(|| {
+            format!("`{name}` mixes text, such as {} in row {row}, with other values. List that in `read.missing`, or `cast` the column.", first.quoted())
         });
         return Ok((Arc::new(texts), strays));
     }
-    let holds_all =
-        |ty: &Type| others.values().all(|value| value.ty() == *ty || (value.ty(), *ty) == (Type::Integer, Type::Float));
+    let has_text = values.iter().any(|value| matches!(value, Given::Text(_)));
+    let present =
+        |value: Given| Some(value.into_value()).filter(|value| !matches!(value, Value::Null | Value::Text(_)));
+    let others: Vec<_> = values.into_iter().map(present).collect();
+    let is_empty = others.iter().all(Option::is_none);
+    let holds_all = |ty: &Type| {
+        others.iter().flatten().all(|value| value.ty() == *ty || (value.ty(), *ty) == (Type::Integer, Type::Float))
+    };
     let types = [Type::Boolean, Type::Integer, Type::Float, Type::Date, Type::Timestamp, Type::Instant];
-    let values = (0..objects.len()).map(|row| others.get(&row));
+    let values = others.iter().map(Option::as_ref);
     let array: ArrayRef = match types.into_iter().find(holds_all) {
-        _ if others.is_empty() && texts.null_count() < texts.len() => Arc::new(texts),
-        _ if others.is_empty() => Arc::new(NullArray::new(objects.len())),
+        _ if is_empty => new_null_array(if has_text { &DataType::Utf8 } else { &DataType::Null }, objects.len()),
         None => opaque(objects.len()),
         Some(Type::Boolean) => {
             Arc::new(values.map(|value| Some(*value? == Value::Boolean(true))).collect::<BooleanArray>())

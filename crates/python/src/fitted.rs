@@ -58,7 +58,7 @@ impl Fitted {
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_transform(location, &self.core, settings))?;
             let mut input = Staged::new(source, given.open(self.core.recipe(), Some(&self.core), settings)?);
-            Ok(Job { fitted: self.core.ready_for(&mut input, purpose, settings)?, input, purpose })
+            Ok(Job::new(self.core.ready_for(&mut input, purpose, settings)?, input, purpose))
         })
     }
 
@@ -67,7 +67,7 @@ impl Fitted {
         limits.run(py, |settings| {
             let source = data.open(|location| samefit_io::open_for_inverse(location, &self.core, settings))?;
             let purpose = if predictions { Purpose::Predictions } else { Purpose::Inverse };
-            let job = Job { fitted: self.core.clone(), input: Staged::new(source, Context::default()), purpose };
+            let job = Job::new(self.core.clone(), Staged::new(source, Context::default()), purpose);
             let losses = job.transform(false)?.notes().to_vec();
             Ok((job, losses))
         })
@@ -91,11 +91,14 @@ impl Fitted {
 }
 
 /// A fitted recipe and the rows to transform with it.
-#[pyclass(frozen, module = "samefit._native")]
+#[pyclass(module = "samefit._native")]
 pub struct Job {
-    pub fitted: samefit_core::Fitted,
-    pub input: Staged<'static>,
-    pub purpose: Purpose,
+    fitted: samefit_core::Fitted,
+    input: Staged<'static>,
+    purpose: Purpose,
+    /// Whether to give only the features, and of every row.
+    #[pyo3(set)]
+    every_row: bool,
 }
 
 /// The output, the rejects and the summary.
@@ -105,8 +108,13 @@ type Ran = (Table, Table, (String, String));
 type Planned = (String, Option<String>, Option<usize>);
 
 impl Job {
+    pub fn new(fitted: samefit_core::Fitted, input: Staged<'static>, purpose: Purpose) -> Self {
+        Self { fitted, input, purpose, every_row: false }
+    }
+
     fn transform(&self, keeps_rejects: bool) -> Result<Transform> {
         let transform = self.fitted.bind(self.input.source().schema(), self.purpose)?;
+        let transform = if self.every_row { transform.features_of_every_row()? } else { transform };
         Ok(if keeps_rejects { transform.keeping_rejects() } else { transform })
     }
 

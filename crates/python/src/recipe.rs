@@ -62,7 +62,7 @@ impl Recipe {
             let mut input = self.open(&data, &given, settings)?;
             let fitted = self.0.fit_staged(&mut input, settings)?;
             let ready = fitted.ready_for(&mut input, Purpose::Training, settings)?;
-            Ok((fitted.into(), Job { fitted: ready, input, purpose: Purpose::Training }))
+            Ok((fitted.into(), Job::new(ready, input, Purpose::Training)))
         })
     }
 }

@@ -38,30 +38,13 @@ impl Data {
 /// A column's name, type, values, and where they are missing if they can't show that themselves.
 type Exported<'py> = (String, String, Bound<'py, PyAny>, Option<Bound<'py, PyArray1<bool>>>);
 
-#[pymethods]
 impl Table {
-    #[staticmethod]
-    fn from_arrow(py: Python, stream: PyRecordBatchReader) -> Outcome<Self> {
-        let reader = stream.into_reader()?;
-        let schema = reader.schema();
-        let batches = py.detach(|| reader.collect::<Result<_, _>>()).map_err(Error::from)?;
-        Ok(Self(Frame::new(schema, batches)))
-    }
-
     /// Each column has `rows` values, in chunks that needn't line up with another's.
-    #[staticmethod]
-    fn from_columns(names: Vec<String>, columns: Vec<PyRef<Column>>, rows: usize) -> Outcome<Self> {
-        let field = |(name, column): (String, &PyRef<Column>)| {
-            let mut field = Field::new(name, column.data_type.clone(), true);
-            column.strays.iter().for_each(|strays| _ = field.metadata_mut().insert(STRAYS_KEY, strays));
-            field
-        };
-        let schema = Arc::new(Schema::new(names.into_iter().zip(&columns).map(field).collect::<Vec<_>>()));
+    fn join(columns: impl Iterator<Item = (Field, Vec<ArrayRef>)>, rows: usize) -> Outcome<Self> {
         // For each column, its chunks that aren't used up, last first.
-        let mut rests: Vec<Vec<_>> = columns
-            .iter()
-            .map(|column| column.chunks.iter().rev().filter(|c| !c.is_empty()).cloned().collect())
-            .collect();
+        let unused = |chunks: Vec<ArrayRef>| chunks.into_iter().rev().filter(|chunk| !chunk.is_empty()).collect();
+        let (fields, mut rests): (Vec<_>, Vec<Vec<_>>) = columns.map(|(field, chunks)| (field, unused(chunks))).unzip();
+        let schema = Arc::new(Schema::new(fields));
         let (mut batches, mut left) = (Vec::new(), rows);
         while left > 0 {
             let length = rests.iter().filter_map(|rest| rest.last()).map(|chunk| chunk.len()).min().unwrap_or(left);
@@ -76,6 +59,31 @@ impl Table {
             left = left.saturating_sub(length);
         }
         Ok(Self(Frame::new(schema, batches)))
+    }
+}
+
+#[pymethods]
+impl Table {
+    #[staticmethod]
+    fn from_arrow(py: Python, stream: PyRecordBatchReader) -> Outcome<Self> {
+        let reader = stream.into_reader()?;
+        let schema = reader.schema();
+        let batches = py.detach(|| reader.collect::<Result<_, _>>()).map_err(Error::from)?;
+        Ok(Self(Frame::new(schema, batches)))
+    }
+
+    #[staticmethod]
+    fn from_columns(names: Vec<String>, columns: Vec<PyRef<Column>>, rows: usize) -> Outcome<Self> {
+        Self::join(names.into_iter().zip(&columns).map(|(name, column)| column.named(name)), rows)
+    }
+
+    fn with_column(&self, name: String, column: &Column) -> Outcome<Self> {
+        let schema = self.0.schema();
+        let own = |(at, field): (usize, &Arc<Field>)| {
+            (field.as_ref().clone(), self.0.batches().iter().map(|batch| batch.column(at).clone()).collect())
+        };
+        let columns = schema.fields().iter().enumerate().map(own).chain([column.named(name)]);
+        Self::join(columns, self.0.rows().unwrap_or(0) as usize)
     }
 
     fn to_columns<'py>(&self, py: Python<'py>, limits: &Limits) -> Outcome<Vec<Exported<'py>>> {
@@ -141,6 +149,14 @@ impl Column {
 impl From<ArrayRef> for Column {
     fn from(array: ArrayRef) -> Self {
         Self { data_type: array.data_type().clone(), chunks: vec![array], strays: None }
+    }
+}
+
+impl Column {
+    fn named(&self, name: String) -> (Field, Vec<ArrayRef>) {
+        let mut field = Field::new(name, self.data_type.clone(), true);
+        self.strays.iter().for_each(|strays| _ = field.metadata_mut().insert(STRAYS_KEY, strays));
+        (field, self.chunks.clone())
     }
 }
 

@@ -16,7 +16,7 @@ use super::tally::{Summary, Tally, complaint};
 use crate::error::{Error, Result, each};
 use crate::fitted::Fitted;
 use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::{Check, Effect, Inputs, Role, When, conditions, is_staged, read_by_passes};
+use crate::plan::{Check, Effect, Inputs, Plan, Role, When, conditions, is_staged, read_by_passes};
 use crate::source::{AMBIGUOUS_KEY, Frame, Part, STRAYS_KEY, Source};
 use crate::types::Type;
 
@@ -177,6 +177,24 @@ impl Transform {
         let positions: Vec<_> = (0..self.origins.len()).filter(|&at| wanted(at)).collect();
         let schema = Arc::new(self.schema.project(&positions).expect("positions of this schema"));
         Self { origins: positions.iter().map(|&at| self.origins[at]).collect(), schema, ..self.clone() }
+    }
+
+    /// Gives only the features, and of every row: what applies only at fit has shaped the fit, and removes none here.
+    pub fn features_of_every_row(&self) -> Result<Self> {
+        let Plan { checks, passes, outputs, .. } = self.fitted.plan();
+        if !passes.is_empty() && checks.iter().any(|check| check.when == When::Fit && check.effect.removes_rows()) {
+            return Err(Error::recipe(
+                "Rows that a step keeps out of the fit have no history there. Remove them first.",
+            ));
+        }
+        let all = Self::new(&self.fitted, self.input.clone(), Purpose::New)?;
+        let mut features = all.only(|at| all.role(at) == Some(Role::Feature));
+        let live = self
+            .fitted
+            .graph()
+            .reach(outputs.iter().filter(|(_, role)| *role == Role::Feature).map(|(field, _)| field.node));
+        features.checks.retain(|check| check.subject.is_none_or(|subject| live[subject.index()]));
+        Ok(features)
     }
 
     /// Keeps track of which of the input's rows come out, if any can be removed.
