@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from samefit import _native
 from samefit._arrays import to_array, to_floats, to_matrix
 from samefit._errors import DataError, LossWarning
-from samefit._frames import Frame, adapt, spark_call, to_pyarrow
+from samefit._frames import Frame, adapt, is_a, spark_call, to_pyarrow
 from samefit._given import Given, adapt_given, functions_of
 from samefit._reports import Explanation, Run
 
@@ -68,7 +68,7 @@ class Fitted:
         On Spark, `vector` names one Spark ML vector that takes the features' place.
         """
         if spark := spark_call(data, vector, threads, memory, given):
-            return spark.run(self._native, vector, keeps_rejects=False).output
+            return spark.transform(self._native, vector)
         frame, job, limits = self._open(data, threads, memory, given)
         return frame.run(job, limits, keeps_rejects=False).output
 
@@ -83,7 +83,7 @@ class Fitted:
     ) -> Run:
         """Like `transform`, with the rejects and the summary too."""
         if spark := spark_call(data, vector, threads, memory, given):
-            return spark.run(self._native, vector, keeps_rejects=True)
+            return spark.run(self._native, vector)
         frame, job, limits = self._open(data, threads, memory, given)
         return frame.run(job, limits, keeps_rejects=True)
 
@@ -134,11 +134,15 @@ class Fitted:
 
         A `LossWarning` says what doesn't come back. A column whose step can't be undone stays as that step gave it.
         """
-        frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
-        job, losses = self._native.inverse_job(frame.data, limits, False)
+        if spark := spark_call(data, None, threads, memory, {}):
+            output, losses = spark.inverse(self._native)
+        else:
+            frame, limits = adapt(data, self._native.recipe()), _native.Limits(threads, memory)
+            job, losses = self._native.inverse_job(frame.data, limits, False)
+            output = frame.run(job, limits, keeps_rejects=False).output
         if losses:
             warnings.warn("\n".join(losses), LossWarning, stacklevel=2)
-        return frame.run(job, limits, keeps_rejects=False).output
+        return output
 
     def calibrate(self, actual: Any, predicted: Any) -> Fitted:
         """A copy whose `inverse_target` applies Duan's smearing, so that totals predicted as logs aren't too low.
@@ -154,7 +158,14 @@ class Fitted:
         return self._native.smearing()
 
     def inverse_target(self, predicted: Any) -> Any:
-        """A model's predictions as a NumPy array in the target's own units, smeared if this is calibrated."""
+        """A model's predictions in the target's own units, smeared if this is calibrated.
+
+        They come back as a NumPy array, or a Spark column for a Spark column.
+        """
+        if is_a(predicted, "pyspark.sql", "Column") or is_a(predicted, "pyspark.sql.connect.column", "Column"):
+            from samefit.spark._calls import inverse_target
+
+            return inverse_target(self._native, predicted)
         values, limits = to_floats("predicted", predicted), _native.Limits()
         column = _native.Column.from_numbers(values.ravel())
         table = _native.Table.from_columns([self._native.recipe().target() or ""], [column], values.size)

@@ -97,7 +97,7 @@ class Recipe:
             raise RecipeError(f'`output` is {output!r}. It can be "frame", "numpy" or "sparse".')
         if (spark := spark_call(data, vector, threads, memory, given)) and output == "frame":
             fitted = spark.fit(self._native)
-            return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=False).output
+            return Fitted(fitted), spark.transform(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         if output == "frame":
@@ -117,7 +117,7 @@ class Recipe:
         """Like `fit_transform`, with the rejects and the summary too."""
         if spark := spark_call(data, vector, threads, memory, given):
             fitted = spark.fit(self._native)
-            return Fitted(fitted), spark.run(fitted, vector, keeps_rejects=True)
+            return Fitted(fitted), spark.run(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
         return Fitted(fitted), frame.run(job, limits, keeps_rejects=True)

@@ -124,6 +124,26 @@ def test_run_gives_the_local_rejects_and_counts(frame):
     assert rows(run.output) == rows(expected.output)
 
 
+@pytest.mark.portable
+def test_the_way_back_is_the_local_one(spark):
+    recipe = sf.Recipe(sf.log("amount"), sf.impute("age"), sf.one_hot("plan"), sf.ordinal("city"), sf.scale())
+    fitted, output = recipe.fit_transform(DATA)
+    with pytest.warns(sf.LossWarning) as warned:
+        assert rows(fitted.inverse_transform(to_spark(spark, output))) == rows(fitted.inverse_transform(output))
+    here, there = (str(warning.message) for warning in warned if warning.category is sf.LossWarning)
+    assert here == there
+
+
+@pytest.mark.portable
+def test_predictions_go_back_to_the_targets_units(spark):
+    frame = spark.sql("select * from values (0D), (2D), (null) as t(p)")
+    amounts = sf.Recipe(sf.log("amount"), sf.scale("amount"), target="amount").fit(DATA).calibrate([1, 2], [0.5, 2.2])
+    plans = sf.Recipe(sf.ordinal("plan"), target="plan").fit(DATA)
+    got = frame.select(amounts.inverse_target(frame.p), plans.inverse_target(F.col("p"))).collect()
+    assert [row.amount for row in got] == [*amounts.inverse_target([0, 2]), None]
+    assert [row.plan for row in got] == ["free", "trial", None]
+
+
 def test_only_the_fits_own_rows_meet_a_filter_at_fit(frame):
     fitted, run = sf.Recipe(sf.filter("label = 1"), target="label").run(frame)
     assert run.output.count() == run.summary.rows_out == sum(DATA["label"].to_pylist())

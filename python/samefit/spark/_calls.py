@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from samefit import _native
+from samefit._errors import DataError
 from samefit._given import Given, adapt_given
 from samefit._reports import Run
-from samefit.spark import _fit, _transform
-from samefit.spark._rows import Rows, rows_of
-from samefit.spark._tasks import Limits
+from samefit.spark import Files, _fit, _transform
+from samefit.spark._rows import FrameRows, Rows, rows_of
+from samefit.spark._tasks import Limits, Transforming
 
 
 class Call:
@@ -27,8 +28,35 @@ class Call:
         self._training = rows_of(self._data, recipe, None, self._limits)
         return _fit.fit(recipe, self._training, self._limits)
 
-    def run(self, fitted: _native.Fitted, vector: str | None, keeps_rejects: bool) -> Run:
+    def transform(self, fitted: _native.Fitted, vector: str | None) -> Any:
+        return _transform.frame(fitted, *self._ask(fitted, vector, keeps_rejects=False), vector)
+
+    def run(self, fitted: _native.Fitted, vector: str | None) -> Run:
+        return _transform.run(fitted, *self._ask(fitted, vector, keeps_rejects=True), vector)
+
+    def _ask(self, fitted: _native.Fitted, vector: str | None, keeps_rejects: bool) -> tuple[Transforming, Rows]:
         """After `fit`, the rows are the fit's own."""
         rows = self._training or rows_of(self._data, fitted.recipe(), fitted, self._limits)
-        training = self._training is not None
-        return _transform.run(fitted, rows, self._limits, vector=vector, training=training, keeps_rejects=keeps_rejects)
+        asked = Transforming(
+            fitted.to_json(),
+            rows.names,
+            "columns" if vector is None else "vector",
+            "training" if self._training else "new",
+            keeps_rejects,
+            self._limits,
+        )
+        return asked, rows
+
+    def inverse(self, fitted: _native.Fitted) -> tuple[Any, list[str]]:
+        """The table turned back, and what doesn't come back."""
+        if isinstance(self._data, Files):
+            raise DataError("`inverse_transform` takes a DataFrame. Read the files with `spark.read`.")
+        rows = FrameRows(self._data)
+        asked = Transforming(fitted.to_json(), rows.names, "columns", "inverse", False, self._limits)
+        return _transform.frame(fitted, asked, rows, None), asked.share(rows.like, fitted).notes()
+
+
+def inverse_target(fitted: _native.Fitted, predicted: Any) -> Any:
+    names = [fitted.recipe().target() or ""]
+    asked = Transforming(fitted.to_json(), names, "columns", "predictions", False, Limits(None, None))
+    return _transform.column(fitted, asked, predicted)

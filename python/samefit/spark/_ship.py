@@ -15,8 +15,11 @@ from samefit._errors import Error
 _COMPLAINT = "The driver has samefit"
 
 
-def ship(task: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that runs `task`, and that can be unpickled without samefit. So it mustn't use this module's names."""
+def ship(task: Callable[..., Any], hint: type = object) -> Callable[..., Any]:
+    """A function that runs `task`, and that can be unpickled without samefit. So it mustn't use this module's names.
+
+    `hint` is the type that it takes and gives, by which Spark tells the kind of a function of columns.
+    """
     packed = zlib.compress(cloudpickle.dumps(task), 1)  # type: ignore[attr-defined]
     version, complaint, opened = _native.VERSION, _COMPLAINT, []
 
@@ -39,6 +42,7 @@ def ship(task: Callable[..., Any]) -> Callable[..., Any]:
             opened.append(pickle.loads(zlib.decompress(packed)))
         return opened[0](*arguments)
 
+    samefit.__annotations__ = {"arguments": hint, "return": hint}
     return samefit
 
 

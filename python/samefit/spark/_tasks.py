@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -72,15 +72,15 @@ class Transforming:
 
     fitted: str
     names: list[str]
-    product: str
-    training: bool
+    product: Literal["columns", "vector", "rejects", "counts"]
+    purpose: Literal["training", "new", "inverse", "predictions"]
     keeps_rejects: bool
     limits: Limits
 
     def share(self, rows: Any, fitted: _native.Fitted | None = None) -> _native.Share:
         table = _native.Table.from_arrow(rows)
         fitted = fitted or _load(self.fitted)
-        return _native.Share(fitted, table, self.names, self.product, self.training, self.keeps_rejects)
+        return _native.Share(fitted, table, self.names, self.product, self.purpose, self.keeps_rejects)
 
     def make(self, rows: Any) -> tuple[list[Any], Any]:
         """The columns made, with the vector last, and the positions of their rows unless all are there."""
@@ -219,6 +219,17 @@ class Beside:
         # A struct can't be empty.
         arrays = [_whole(column) for column in made] or [pa.nulls(offsets[-1], pa.bool_())]
         return pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(arrays, made_names(len(arrays))))
+
+
+@dataclass(frozen=True)
+class Unpredict:
+    """Takes a pandas series of predictions back to the target's units."""
+
+    transforming: Transforming
+
+    def __call__(self, predicted: Any) -> Any:
+        (column,), _ = self.transforming.make(pa.table([pa.array(predicted)], self.transforming.names))
+        return column.to_pandas(integer_object_nulls=True)
 
 
 def _whole(column: Any) -> Any:

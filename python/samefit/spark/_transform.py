@@ -15,7 +15,7 @@ from samefit._reports import Run, Summary
 from samefit.spark._fit import measure
 from samefit.spark._rows import EVERY_ROW, FrameRows, Rows
 from samefit.spark._ship import ship
-from samefit.spark._tasks import Assemble, Beside, Limits, Transforming, made_names
+from samefit.spark._tasks import Assemble, Beside, Transforming, Unpredict, made_names
 from samefit.spark._types import to_spark
 
 
@@ -27,25 +27,29 @@ class _Output(NamedTuple):
     """The Arrow type that it must be cast to."""
 
 
-def run(
-    fitted: _native.Fitted, rows: Rows, limits: Limits, *, vector: str | None, training: bool, keeps_rejects: bool
-) -> Run:
-    """Only with `keeps_rejects` does a job start, and are there rejects and a summary."""
-    product = "columns" if vector is None else "vector"
-    asked = Transforming(fitted.to_json(), rows.names, product, training, keeps_rejects, limits)
-    output = _frame(fitted, asked, rows, vector)
-    if not keeps_rejects:
-        return Run(output, None, None)  # type: ignore[arg-type]
-    counting = replace(asked, product="counts")
+def run(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | None) -> Run:
+    """Starts a job, to count the summary."""
+    output, counting = frame(fitted, asked, rows, vector), replace(asked, product="counts")
     share = counting.share(rows.like, fitted)
     total, notes = share.count(limits.native()), rows.files.notes() if rows.files else []
     measure(total, counting, rows, share.columns(), EVERY_ROW)
     summary = Summary(*share.summary(total, notes))
-    rejects = _frame(fitted, replace(asked, product="rejects"), rows, None)
+    rejects = frame(fitted, replace(asked, product="rejects"), rows, None)
     return Run(output, rejects if share.quarantines() else rejects.limit(0), summary)
 
 
-def _frame(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | None) -> Any:
+def column(fitted: _native.Fitted, asked: Transforming, predicted: Any) -> Any:
+    """pandas changes no prediction, and every version of Spark can send it one column."""
+    import pandas as pd
+
+    like, (passed,) = asked.share(pa.table({asked.names[0]: pa.array([], pa.float64())}), fitted).layout()
+    if passed is not None:
+        return predicted
+    (field,), task = pa.table(like).schema, ship(Unpredict(asked), pd.Series)
+    return F.pandas_udf(task, to_spark(field.name, field.type)[0])(predicted).alias(field.name)  # type: ignore
+
+
+def frame(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | None) -> Any:
     share = asked.share(rows.like, fitted)
     like, sources = share.layout()
     outputs = [_output(rows, field, passed) for field, passed in zip(pa.table(like).schema, sources, strict=True)]
@@ -55,8 +59,8 @@ def _frame(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str 
     is_idle = asked.product != "rejects" and not share.has_rules() and None not in (o.passed for o in outputs)
     # Spark 4.1 is the first that can run Arrow code on some of a row's columns.
     if isinstance(rows, FrameRows) and (is_idle or (passed and hasattr(F, "arrow_udf"))):
-        frame = rows.filtered(share.conditions())
-        return _named(frame if is_idle else _beside(frame, asked, rows, share.columns(), outputs), outputs)
+        kept = rows.filtered(share.conditions())
+        return _named(kept if is_idle else _beside(kept, asked, rows, share.columns(), outputs), outputs)
     columns = [(o.field.name, None if o.passed is None else rows.names[o.passed], o.arrow) for o in outputs]
     width = len(outputs) + (0 if vector is None else share.vector_length())
     schema = T.StructType([output.field for output in outputs])
@@ -98,10 +102,7 @@ def _beside(frame: Any, asked: Transforming, rows: FrameRows, columns: list[int]
     types = [output.field.dataType for output in outputs if output.passed is None] or [T.BooleanType()]
     made = T.StructType([T.StructField(*field) for field in zip(made_names(len(types)), types, strict=True)])
     sent, names = rows.crossing(columns)
-    task = ship(Beside(asked, names))
-    # Spark tells the kind of function by its type hints.
-    task.__annotations__ = {"arguments": pa.Array, "return": pa.Array}
-    function = F.arrow_udf(task, T.ArrayType(made))  # type: ignore
+    function = F.arrow_udf(ship(Beside(asked, names), pa.Array), T.ArrayType(made))  # type: ignore
     return frame.select("*", F.inline(function(*sent)))
 
 

@@ -120,8 +120,8 @@ impl Share {
         !self.whole.program(&[], false).checks.is_empty()
     }
 
-    pub fn quarantines(&self) -> bool {
-        self.whole.quarantines()
+    pub fn transform(&self) -> &Transform {
+        &self.whole
     }
 
     pub fn make(&self, rows: &Frame, settings: &Settings) -> Result<Made> {

@@ -30,11 +30,17 @@ impl Share {
         rows: &Table,
         names: Vec<String>,
         product: &str,
-        training: bool,
+        purpose: &str,
         keeps_rejects: bool,
     ) -> Outcome<Self> {
         let rows = rows.0.widen(&names)?;
-        let transform = fitted.core.bind(rows.schema(), if training { Purpose::Training } else { Purpose::New })?;
+        let purpose = match purpose {
+            "training" => Purpose::Training,
+            "inverse" => Purpose::Inverse,
+            "predictions" => Purpose::Predictions,
+            _ => Purpose::New,
+        };
+        let transform = fitted.core.bind(rows.schema(), purpose)?;
         let product = match product {
             "columns" => Product::Columns,
             "vector" => Product::Vector,
@@ -72,7 +78,11 @@ impl Share {
     }
 
     fn quarantines(&self) -> bool {
-        self.core.quarantines()
+        self.core.transform().quarantines()
+    }
+
+    fn notes(&self) -> &[String] {
+        self.core.transform().notes()
     }
 
     fn make<'py>(&self, py: Python<'py>, limits: &Limits) -> Outcome<Made<'py>> {
