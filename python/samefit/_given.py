@@ -41,9 +41,13 @@ def functions_of(given: Given) -> dict[str, Any] | None:
     return dict(functions)
 
 
-def adapt_given(given: Given, recipe: _native.Recipe) -> Adapted:
+def refuse_unknown(given: Given) -> None:
     if unknown := given.keys() - Given.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+def adapt_given(given: Given, recipe: _native.Recipe) -> Adapted:
+    refuse_unknown(given)
     history, tables, as_of = given.get("history"), given.get("tables"), given.get("as_of")
     if not isinstance(tables, Mapping | None):
         raise DataError('`tables` gives each table under its name, as in `tables={"planes": frame}`.')

@@ -96,7 +96,7 @@ class Recipe:
         if output not in ("frame", "numpy", "sparse"):
             raise RecipeError(f'`output` is {output!r}. It can be "frame", "numpy" or "sparse".')
         if (spark := spark_call(data, vector, threads, memory, given)) and output == "frame":
-            fitted = spark.fit(self._native)
+            fitted = spark.fit(self._native, for_training=True)
             return Fitted(fitted), spark.transform(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
@@ -116,7 +116,7 @@ class Recipe:
     ) -> tuple[Fitted, Run]:
         """Like `fit_transform`, with the rejects and the summary too."""
         if spark := spark_call(data, vector, threads, memory, given):
-            fitted = spark.fit(self._native)
+            fitted = spark.fit(self._native, for_training=True)
             return Fitted(fitted), spark.run(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
         fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)

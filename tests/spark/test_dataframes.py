@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 from contract import table
 from pyspark.sql import functions as F
-from sessions import rows, to_spark
+from sessions import rows, to_spark, written
 
 import samefit as sf
 from samefit import _native
@@ -144,6 +144,19 @@ def test_predictions_go_back_to_the_targets_units(spark):
     assert [row.plan for row in got] == ["free", "trial", None]
 
 
+def test_target_encode_keeps_each_rows_label_from_it(spark, frame):
+    recipe = sf.Recipe(sf.target_encode("city", folds_by="id"), sf.scale("city"), target="label")
+    (fitted, output), (local, expected) = recipe.fit_transform(frame), recipe.fit_transform(DATA)
+    assert fitted.to_json() == local.to_json()
+    assert rows(output) == rows(expected)
+    for source in (frame, sf.spark.files(spark, written(DATA))):
+        with pytest.raises(sf.DataError, match="very rows of the fit"):
+            fitted.transform(source)
+    assert rows(fitted.transform(frame, in_sample=True)) == rows(local.transform(DATA, in_sample=True))
+    with pytest.raises(sf.RecipeError, match="its own label"):
+        sf.spark.Estimator(recipe).fit(frame)
+
+
 def test_only_the_fits_own_rows_meet_a_filter_at_fit(frame):
     fitted, run = sf.Recipe(sf.filter("label = 1"), target="label").run(frame)
     assert run.output.count() == run.summary.rows_out == sum(DATA["label"].to_pylist())
@@ -163,6 +176,8 @@ def test_mistakes_show_before_any_job(spark, frame):
         "feature `city` is text": lambda: fitted.transform(frame, vector="features"),
         "rows to the driver": lambda: fitted.to_numpy(frame),
         "Spark ML column": lambda: fitted.transform(DATA, vector="features"),
+        "`folds_by`": lambda: sf.Recipe(sf.target_encode("city"), target="label").fit_transform(frame),
+        "functions=": lambda: sf.Recipe(sf.call("f", "age", outputs={"x": "float"}), sf.scale("x")).fit(frame),
         "Write a size": lambda: fitted.transform(frame, memory="lots"),
     }
     for message, mistake in mistakes.items():

@@ -217,6 +217,7 @@ impl Fitter {
     pub fn scan(&self, source: &dyn Source, settings: &Settings) -> Result<Partial> {
         let (program, schema, rows) = (&self.program, source.schema(), AtomicU64::new(0));
         let binding = Binding::new(program, &schema, [])?;
+        program.require(&settings.functions)?;
         let start = || {
             (program.machine(&settings.functions), self.wanted().map(|(_, start)| start.clone()).collect::<Vec<_>>())
         };

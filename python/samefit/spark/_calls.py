@@ -6,16 +6,17 @@ from typing import Any
 
 from samefit import _native
 from samefit._errors import DataError
-from samefit._given import Given, adapt_given
+from samefit._given import Given, adapt_given, functions_of, refuse_unknown
 from samefit._reports import Run
 from samefit.spark import Files, _fit, _transform
 from samefit.spark._rows import FrameRows, Rows, rows_of
-from samefit.spark._tasks import Limits, Transforming
+from samefit.spark._tasks import Limits, Product, Purpose, Transforming
 
 
 class Call:
     def __init__(self, data: Any, threads: int | None, memory: int | str | None, given: Given) -> None:
-        self._data, self._limits, self._given = data, Limits(threads, memory), given
+        refuse_unknown(given)
+        self._data, self._limits, self._given = data, Limits(threads, memory, functions_of(given)), given
         self._training: Rows | None = None
         # A mistake in them shows now, not on an executor.
         self._limits.native()
@@ -24,28 +25,28 @@ class Call:
         like = _native.Table.from_arrow(rows_of(self._data, recipe, None, self._limits).like)
         return recipe.check(like, adapt_given(self._given, recipe), _native.Limits())
 
-    def fit(self, recipe: _native.Recipe) -> _native.Fitted:
+    def fit(self, recipe: _native.Recipe, *, for_training: bool = False) -> _native.Fitted:
+        """With `for_training`, the same rows are transformed next, as the fit's own."""
+        if for_training:
+            recipe.require_any_order()
         self._training = rows_of(self._data, recipe, None, self._limits)
         return _fit.fit(recipe, self._training, self._limits)
 
     def transform(self, fitted: _native.Fitted, vector: str | None) -> Any:
-        return _transform.frame(fitted, *self._ask(fitted, vector, keeps_rejects=False), vector)
+        return _transform.frame(*self._ask(fitted, vector, keeps_rejects=False), vector)
 
     def run(self, fitted: _native.Fitted, vector: str | None) -> Run:
-        return _transform.run(fitted, *self._ask(fitted, vector, keeps_rejects=True), vector)
+        return _transform.run(*self._ask(fitted, vector, keeps_rejects=True), vector)
 
-    def _ask(self, fitted: _native.Fitted, vector: str | None, keeps_rejects: bool) -> tuple[Transforming, Rows]:
-        """After `fit`, the rows are the fit's own."""
+    def _ask(
+        self, fitted: _native.Fitted, vector: str | None, keeps_rejects: bool
+    ) -> tuple[_native.Fitted, Transforming, Rows]:
         rows = self._training or rows_of(self._data, fitted.recipe(), fitted, self._limits)
-        asked = Transforming(
-            fitted.to_json(),
-            rows.names,
-            "columns" if vector is None else "vector",
-            "training" if self._training else "new",
-            keeps_rejects,
-            self._limits,
-        )
-        return asked, rows
+        purpose: Purpose = "training" if self._training else "in_sample" if self._given.get("in_sample") else "new"
+        if purpose != "in_sample":
+            fitted = _fit.prepare(fitted, rows, purpose == "training", self._limits)
+        product: Product = "columns" if vector is None else "vector"
+        return fitted, Transforming(fitted.to_json(), rows.names, product, purpose, keeps_rejects, self._limits), rows
 
     def inverse(self, fitted: _native.Fitted) -> tuple[Any, list[str]]:
         """The table turned back, and what doesn't come back."""
@@ -58,5 +59,5 @@ class Call:
 
 def inverse_target(fitted: _native.Fitted, predicted: Any) -> Any:
     names = [fitted.recipe().target() or ""]
-    asked = Transforming(fitted.to_json(), names, "columns", "predictions", False, Limits(None, None))
+    asked = Transforming(fitted.to_json(), names, "columns", "predictions", False, Limits())
     return _transform.column(fitted, asked, predicted)

@@ -12,8 +12,21 @@ from samefit.spark._tasks import MEASURES, Limits, Measure, Measurer, Merge, Sca
 
 
 def fit(recipe: _native.Recipe, rows: Rows, limits: Limits) -> _native.Fitted:
+    return _drive(_native.Fitter(recipe, _native.Table.from_arrow(rows.like), rows.files), rows, limits)
+
+
+def prepare(fitted: _native.Fitted, rows: Rows, training: bool, limits: Limits) -> _native.Fitted:
+    """Learns what `target_encode` must know of the rows: their out-of-fold values, or that they aren't the fit's."""
     like = _native.Table.from_arrow(rows.like)
-    fitter = _native.Fitter(recipe, like, rows.files)
+    fitter = _native.Fitter.preparing(fitted, like, training, None)
+    if fitter and not training:
+        # Counting is quick, and mostly settles it.
+        fitter = None if rows.is_streaming else _native.Fitter.preparing(fitted, like, False, rows.count())
+    return _drive(fitter, rows, limits) if fitter else fitted
+
+
+def _drive(fitter: _native.Fitter, rows: Rows, limits: Limits) -> _native.Fitted:
+    like = _native.Table.from_arrow(rows.like)
     positions = {name: at for at, name in enumerate(rows.names)}
     while not fitter.is_done():
         scanning, columns = Scanning(fitter.to_bytes(), limits), [positions[name] for name in fitter.columns()]

@@ -47,6 +47,9 @@ class FrameRows:
         """An input column as Spark has it, and the Arrow type that it must be cast to."""
         return self._fields[at], None
 
+    def count(self) -> int:
+        return int(self._frame.count())
+
     def filtered(self, conditions: str) -> Any:
         """The rows that may meet the conditions. The core tests them again, so Spark's NaN and blanks do no harm."""
         frame = self._frame
@@ -105,6 +108,11 @@ class FileRows:
     def field(self, at: int) -> tuple[T.StructField, Any]:
         spark, arrow = to_spark(self.names[at], self.like.field(at).type)
         return T.StructField(self.names[at], spark), arrow
+
+    def count(self) -> int | None:
+        """If the files say."""
+        counts = [rows for _, rows in self.files.pieces(EVERY_ROW)]
+        return None if None in counts else sum(filter(None, counts))
 
     def map(self, columns: list[int], conditions: str, work: Work, schema: T.StructType | str) -> Any:
         pieces = self.files.pieces(conditions)

@@ -14,6 +14,8 @@ import pyarrow as pa
 from samefit import _native
 from samefit._errors import DataError, Error, InvalidValueError
 
+Product = Literal["columns", "vector", "rejects", "counts"]
+Purpose = Literal["training", "new", "in_sample", "inverse", "predictions"]
 Batches = Iterator[Any]
 Work = Callable[[Iterable[Any]], Batches]
 """Takes a partition's rows as pyarrow tables, and gives record batches."""
@@ -27,12 +29,15 @@ MEASURES = "branch int, measure binary, error binary"
 
 @dataclass(frozen=True)
 class Limits:
-    threads: int | None
-    memory: int | str | None
+    """The threads, memory and functions that a task may use."""
+
+    threads: int | None = None
+    memory: int | str | None = None
+    functions: dict[str, Any] | None = None
 
     def native(self) -> _native.Limits:
         """One thread unless asked, since Spark gives each task one core."""
-        return _native.Limits(1 if self.threads is None else self.threads, self.memory)
+        return _native.Limits(1 if self.threads is None else self.threads, self.memory, self.functions)
 
 
 @dataclass(frozen=True)
@@ -72,8 +77,8 @@ class Transforming:
 
     fitted: str
     names: list[str]
-    product: Literal["columns", "vector", "rejects", "counts"]
-    purpose: Literal["training", "new", "inverse", "predictions"]
+    product: Product
+    purpose: Purpose
     keeps_rejects: bool
     limits: Limits
 

@@ -31,7 +31,7 @@ def run(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | N
     """Starts a job, to count the summary."""
     output, counting = frame(fitted, asked, rows, vector), replace(asked, product="counts")
     share = counting.share(rows.like, fitted)
-    total, notes = share.count(limits.native()), rows.files.notes() if rows.files else []
+    total, notes = share.count(asked.limits.native()), rows.files.notes() if rows.files else []
     measure(total, counting, rows, share.columns(), EVERY_ROW)
     summary = Summary(*share.summary(total, notes))
     rejects = frame(fitted, replace(asked, product="rejects"), rows, None)
@@ -51,6 +51,7 @@ def column(fitted: _native.Fitted, asked: Transforming, predicted: Any) -> Any:
 
 def frame(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | None) -> Any:
     share = asked.share(rows.like, fitted)
+    share.require_functions(asked.limits.native())
     like, sources = share.layout()
     outputs = [_output(rows, field, passed) for field, passed in zip(pa.table(like).schema, sources, strict=True)]
     if vector is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pyspark import ml
@@ -12,6 +13,8 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from samefit._errors import RecipeError
 from samefit._fitted import Fitted
 from samefit._recipe import Recipe
+
+Functions = Mapping[str, Callable[[Any], Any]] | None
 
 
 def _recipe_text(recipe: Recipe | str) -> str:
@@ -23,8 +26,10 @@ def _param(name: str, doc: str, convert: Any = None) -> Param[Any]:
     return Param(Params._dummy(), name, doc, convert)
 
 
-class _Stage(DefaultParamsReadable[Any], DefaultParamsWritable, Params):
+class _Stage(Params, DefaultParamsReadable[Any], DefaultParamsWritable):
     vector = _param("vector", "the column that holds the features as a vector, or None for a column each")
+    functions: Functions
+    """Those that `call` steps name. Code isn't saved, so set them again on a stage that was loaded."""
 
 
 class Estimator(ml.Estimator["Model"], _Stage):
@@ -32,8 +37,11 @@ class Estimator(ml.Estimator["Model"], _Stage):
 
     recipe = _param("recipe", "the samefit recipe", _recipe_text)
 
-    def __init__(self, recipe: Recipe | None = None, vector: str | None = "features") -> None:
+    def __init__(
+        self, recipe: Recipe | None = None, vector: str | None = "features", functions: Functions = None
+    ) -> None:
         super().__init__()
+        self.functions = functions
         self._set(vector=vector)
         if recipe is not None:
             self._set(recipe=recipe)
@@ -42,7 +50,12 @@ class Estimator(ml.Estimator["Model"], _Stage):
         if not self.isSet(self.recipe):
             raise RecipeError("This Estimator has no recipe. Give it one: `sf.spark.Estimator(recipe)`.")
         recipe = Recipe.from_dict(json.loads(self.getOrDefault(self.recipe)))
-        return Model(recipe.fit(dataset), self.getOrDefault(self.vector))
+        if any("target_encode" in step for step in recipe.to_dict()["steps"]):
+            raise RecipeError(
+                "A Spark ML pipeline transforms its training rows as it does new ones, so `target_encode` would give "
+                "each its own label. Train on what `recipe.fit_transform(frame, vector=...)` gives instead."
+            )
+        return Model(recipe.fit(dataset, functions=self.functions), self.getOrDefault(self.vector), self.functions)
 
 
 class Model(ml.Model, _Stage):
@@ -50,8 +63,11 @@ class Model(ml.Model, _Stage):
 
     fittedFile = _param("fittedFile", "the text of the samefit fitted file")
 
-    def __init__(self, fitted: Fitted | None = None, vector: str | None = "features") -> None:
+    def __init__(
+        self, fitted: Fitted | None = None, vector: str | None = "features", functions: Functions = None
+    ) -> None:
         super().__init__()
+        self.functions = functions
         self._set(vector=vector)
         if fitted is not None:
             self._set(fittedFile=fitted.to_json())
@@ -62,4 +78,4 @@ class Model(ml.Model, _Stage):
         return Fitted.from_json(self.getOrDefault(self.fittedFile))
 
     def _transform(self, dataset: Any) -> Any:
-        return self.fitted.transform(dataset, vector=self.getOrDefault(self.vector))
+        return self.fitted.transform(dataset, vector=self.getOrDefault(self.vector), functions=self.functions)

@@ -58,7 +58,7 @@ pub struct Knowledge {
     pub goal: Goal,
     /// What the latest planning used, in the order that it did.
     pub learned: IndexMap<Topic, Stored>,
-    /// What the latest planning asked for, in the order that it did.
+    /// What the latest planning asked for to learn the rest, in the order that it did.
     pub requests: IndexMap<Request, Stage>,
     /// For a planning in another process: the stage of each request, in the order that they will be made.
     pub handed_over: VecDeque<Stage>,
@@ -102,9 +102,14 @@ impl Table<'_> {
                 Arc::new(T::deserialize(&*json).map_err(|error| damaged(error.to_string()))?)
             }
             None => {
+                let asked = self.knowledge.requests.len();
                 match learn(&mut Ask { graph: self.graph, knowledge: self.knowledge, removals: &self.removals, column })
                 {
-                    Ok(value) => Arc::new(value),
+                    Ok(value) => {
+                        // A planning in another process finds this learned, and so won't make these requests.
+                        self.knowledge.earlier.1.extend(self.knowledge.requests.drain(asked..));
+                        Arc::new(value)
+                    }
                     Err(Halt::Failed(error)) => return Err(error.in_column(column)),
                     Err(Halt::Waiting) => {
                         self.knowledge.unknown.get_or_insert(topic);

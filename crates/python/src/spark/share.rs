@@ -36,6 +36,7 @@ impl Share {
         let rows = rows.0.widen(&names)?;
         let purpose = match purpose {
             "training" => Purpose::Training,
+            "in_sample" => Purpose::InSample,
             "inverse" => Purpose::Inverse,
             "predictions" => Purpose::Predictions,
             _ => Purpose::New,
