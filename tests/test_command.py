@@ -122,8 +122,8 @@ def test_a_failure_leaves_every_file_as_it_was(samefit, tmp_path, args, words):
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
-    (tmp_path / "r.yaml").write_text(json.dumps({"steps": [{"derive": {"x": "pow(x, 1.0001)"}}] * 3000}))
-    pq.write_table(pa.table({"x": pa.repeat(1.5, 3_000_000)}), tmp_path / "in.parquet", row_group_size=10_000)
+    (tmp_path / "r.yaml").write_text(json.dumps({"steps": [{"derive": {"x": "pow(x, 1.0001)"}}] * 100}))
+    pq.write_table(pa.table({"x": pa.repeat(1.5, 30_000_000)}), tmp_path / "in.parquet", row_group_size=10_000)
     ours, theirs = pty.openpty()
     command = [Path(sys.executable).with_name("samefit"), "run", "r.yaml", "in.parquet", "-o", "out.parquet"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as process:

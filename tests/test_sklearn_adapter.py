@@ -20,10 +20,10 @@ X, Y = PENGUINS.drop(columns="species"), PENGUINS.species
 RECIPE = sf.Recipe(sf.impute(), sf.one_hot(), sf.scale())
 
 NUMERIC = sf.sklearn.Transformer(sf.Recipe(sf.impute(), sf.scale()))
-CANNOT_APPLY = {}
 
 
-@estimator_checks.parametrize_with_checks([NUMERIC], expected_failed_checks=lambda _: CANNOT_APPLY)
+
+@estimator_checks.parametrize_with_checks([NUMERIC])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 

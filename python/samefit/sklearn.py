@@ -126,11 +126,11 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A table's columns match by name, so only an array is held to the fit's width."""
-        if not _is_table(X):
-            X = check_array(X, dtype=None, ensure_all_finite=False)
-        if reset or not _is_table(X):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X
+        by_name = _is_table(X) and (reset or hasattr(self, "feature_names_in_"))
+        checked = X if by_name else check_array(X, dtype=None, ensure_all_finite=False)
+        if reset or not by_name:
+            validate_data(self, X if _is_table(X) else checked, reset=reset, skip_check_array=True)
+        return checked
 
     def _frame(self, X: Any, recipe: Recipe) -> Frame:
         if _is_table(X):
