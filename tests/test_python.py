@@ -132,3 +132,14 @@ def test_step_functions_take_every_option():
     for name, schema in steps.items():
         if "properties" in schema:
             assert schema["properties"].keys() - {"invalid"} <= inspect.signature(getattr(sf, name)).parameters.keys(), name
+
+
+def test_levels_past_the_memory_limit_are_refused():
+    data = pa.table({"id": np.arange(3_000_000)})
+    with pytest.raises(sf.DataError, match=r"levels or groups in `id`, more than fit in the memory limit"):
+        sf.Recipe(sf.ordinal("id")).fit(data, memory="100MB")
+
+
+def test_a_training_row_that_overflows_is_not_quietly_missing():
+    with pytest.raises(sf.InvalidValueError, match="too large for a float"):
+        sf.Recipe(sf.scale(method="robust")).fit_transform(pa.table({"x": [0, 1e-300, 2e-300, 3e-300, 1e300]}))

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_schema::Schema;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -18,6 +19,7 @@ use crate::recipe::read::Inferred;
 use crate::run::{Binding, Machine, Program, Purpose, Tally, Want};
 use crate::source::{Condition, Part, Source};
 use crate::stats::Stat;
+use crate::stats::size::{self, MOST_LEVELS};
 
 impl Recipe {
     /// Checks names, types and the order of steps against a table's columns, and says what would come out.
@@ -226,7 +228,8 @@ impl Fitter {
                 rows.fetch_add(block.1.len() as u64, Relaxed);
                 binding.run(program, machine, block, |want, columns| stats[want].update(columns))?;
             }
-            Ok(())
+            let outgrown = size::outgrown(stats, machine.tally.rows_in, settings.memory, settings.threads);
+            outgrown.map_or(Ok(()), |(stat, levels)| Err(self.too_many_levels(stat, levels)))
         };
         let tick = || settings.report(Progress { stage: "fitting", rows: rows.load(Relaxed), total: source.rows() });
         let parts = binding.scan(source, &self.conditions(&schema))?;
@@ -236,6 +239,20 @@ impl Fitter {
         partials.for_each(|partial| all.merge(partial));
         all.tally.rows_in += source.rows_skipped();
         Ok(all)
+    }
+
+    fn too_many_levels(&self, stat: usize, levels: usize) -> Error {
+        let reached =
+            self.graph.reach(self.wanted().nth(stat).into_iter().flat_map(|(request, _)| request.columns.clone()));
+        let names: IndexSet<_> = self.graph.inputs(&reached).collect();
+        let limit =
+            if levels > MOST_LEVELS { format!("the limit of {MOST_LEVELS}") } else { "fit in the memory limit".into() };
+        let message = format!(
+            "There are at least {levels} levels or groups in `{}`, more than {limit}. If it is an id, list it in `keep` or use \
+             `hash`; or group by fewer columns, or allow more memory.",
+            names.iter().copied().collect::<Vec<_>>().join("`, `")
+        );
+        Error::data(message).in_column(names.first().unwrap_or(&""))
     }
 
     /// Takes the merged result of scanning every row.

@@ -35,7 +35,11 @@ impl Shapes {
         row: &Bound<'py, PyDict>,
         functions: Functions,
     ) -> Outcome<Option<Bound<'py, PyDict>>> {
-        let (keys, values): (Vec<_>, Vec<_>) = row.iter().unzip();
+        let (mut keys, mut values) = (Vec::with_capacity(row.len()), Vec::with_capacity(row.len()));
+        for (key, value) in row {
+            keys.push(key);
+            values.push(value);
+        }
         let known = self.0.lock().ok().and_then(|mut shapes| {
             let found = shapes.iter().rposition(|shape| shape.has_keys(&keys))?;
             Some(shapes.remove(found))

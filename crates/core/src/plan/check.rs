@@ -48,7 +48,7 @@ pub enum When {
     Always,
     /// Only those of the fit.
     Fit,
-    /// Only those of a transform, as it can't happen to the fit's.
+    /// Only those of a transform, as it needs what the fit learns.
     #[serde(skip)]
     Transform,
 }

@@ -72,7 +72,7 @@ impl RowTransform {
                 flags.iter().flatten().for_each(|&at| outputs[at].0 = Output::Flag);
             }
         }
-        let program = transform.program(&wants, false);
+        let program = Program::for_one_row(fitted.graph(), fitted.recipe().read(), &transform.checks(false), &wants);
         let position = |input: &Input| transform.input.index_of(&input.name);
         let positions = program.inputs.iter().map(position).collect::<Result<_, _>>()?;
         Ok(Self { machine: program.machine(&Functions::default()), transform, program, positions, places, outputs })

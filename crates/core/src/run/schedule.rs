@@ -92,12 +92,35 @@ impl Work<'_> {
         }
         tasks
     }
+
+    /// Between removals of rows, puts each column's first operation first, then each one's second, and so on.
+    fn interleave(&self, tasks: &mut [Task]) {
+        let mut depths: Vec<usize> = Vec::with_capacity(self.graph.len());
+        let deeper =
+            |nodes: &[NodeId], depths: &[usize]| nodes.iter().map(|node| depths[node.index()] + 1).max().unwrap_or(0);
+        self.graph.nodes().for_each(|node| depths.push(deeper(&node.args, &depths)));
+        for stage in tasks.split_mut(|task| matches!(task, Task::Check(at) if self.checks[*at].effect.removes_rows())) {
+            stage.sort_by_cached_key(|&task| deeper(&self.reads(task), &depths));
+        }
+    }
 }
 
 impl Program {
     pub fn new(graph: &Graph, read: &Read, checks: Vec<Check>, wants: &[Want]) -> Self {
         let work = Work { graph, checks: &checks, wants };
-        let tasks = work.tasks();
+        Self::of(&work, &work.tasks(), read)
+    }
+
+    /// One row has no vectors to fill the CPU with, so independent columns' operations stand side by side instead.
+    pub fn for_one_row(graph: &Graph, read: &Read, checks: &[Check], wants: &[Want]) -> Self {
+        let work = Work { graph, checks, wants };
+        let mut tasks = work.tasks();
+        work.interleave(&mut tasks);
+        Self::of(&work, &tasks, read)
+    }
+
+    fn of(work: &Work, tasks: &[Task], read: &Read) -> Self {
+        let Work { graph, checks, .. } = *work;
         let mut last_read = vec![0; graph.len()];
         for (at, &task) in tasks.iter().enumerate() {
             work.reads(task).iter().for_each(|node| last_read[node.index()] = at);
@@ -161,6 +184,6 @@ impl Program {
                 }
             }
         }
-        Self { checks, ..program }
+        Self { checks: checks.to_vec(), ..program }
     }
 }

@@ -102,10 +102,13 @@ impl Transform {
         let outputs = plan.outputs.iter().enumerate();
         let outputs: Vec<_> =
             outputs.filter(|(_, (field, role))| *role == Role::Feature || !absent[field.node.index()]).collect();
-        let skipped = if purpose == Purpose::Training { When::Transform } else { When::Fit };
         let is_on = |check: &&Check| {
+            let applies = match purpose {
+                Purpose::Training => check.when != When::Transform || !check.effect.removes_rows(),
+                _ => check.when != When::Fit,
+            };
             let is_about_a_value = check.subject.is_some() || check.effect == Effect::Rejected;
-            check.when != skipped && !(is_about_a_value && unlabelled[check.rows.index()])
+            applies && !(is_about_a_value && unlabelled[check.rows.index()])
         };
         let mut checks: Vec<_> = plan.checks.iter().filter(is_on).cloned().collect();
         let rules = checks.iter().filter(|check| check.subject.is_none()).map(|check| check.rows);
@@ -255,15 +258,14 @@ impl Transform {
         Arc::new(Schema::new(fields.chain([ArrowField::new(reason, DataType::Utf8, true)]).collect::<Vec<_>>()))
     }
 
-    /// A program that hands out `wants`. Without `counts`, it makes only the checks that can fail or remove rows.
-    pub(super) fn program(&self, wants: &[Want], counts: bool) -> Program {
+    /// Without `counts`, only the checks that can fail or remove rows.
+    pub(super) fn checks(&self, counts: bool) -> Vec<Check> {
         let matters = |check: &&Check| counts || check.effect == Effect::Refused || check.effect.removes_rows();
-        Program::new(
-            self.fitted.graph(),
-            self.fitted.recipe().read(),
-            self.checks.iter().filter(matters).cloned().collect(),
-            wants,
-        )
+        self.checks.iter().filter(matters).cloned().collect()
+    }
+
+    pub(super) fn program(&self, wants: &[Want], counts: bool) -> Program {
+        Program::new(self.fitted.graph(), self.fitted.recipe().read(), self.checks(counts), wants)
     }
 
     pub(super) fn verdict(&self, program: &Program, tally: &Tally) -> Result<()> {

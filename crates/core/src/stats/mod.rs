@@ -5,6 +5,7 @@ mod fingerprint;
 mod grouped;
 mod moments;
 mod quantile;
+pub mod size;
 mod stat;
 mod variety;
 
