@@ -24,7 +24,10 @@ use crate::table::Member;
 /// The table's files at `version`, or at the latest, oldest first.
 pub fn list(location: &str, version: Option<u64>) -> Result<Listing> {
     let (root, bucket) = root(location)?;
-    let name = format!("the Delta table {location}");
+    let name = match version {
+        Some(version) => format!("version {version} of the Delta table {location}"),
+        None => format!("the Delta table {location}"),
+    };
     let failed =
         move |error: &dyn ToString| unreadable(&name, without_secrets(&error.to_string()).trim_end_matches('.'));
     let store =

@@ -126,3 +126,55 @@ mod as_ipc {
         Ok(StreamReader::try_new(&bytes[..], None).map_err(de::Error::custom)?.schema())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Ordering::Greater;
+
+    use arrow_array::cast::AsArray;
+    use arrow_array::types::Int64Type;
+    use arrow_array::{ArrayRef, Int64Array, RecordBatch};
+    use parquet::arrow::ArrowWriter;
+    use parquet::file::properties::WriterProperties;
+    use samefit_core::{Source, Value};
+
+    use super::*;
+    use crate::Request;
+
+    #[test]
+    fn pieces_sent_as_json_give_the_rows_that_were_left() {
+        let folder = tempfile::tempdir().unwrap();
+        for part in 0..2 {
+            let path = folder.path().join(format!("part={part}"));
+            std::fs::create_dir(&path).unwrap();
+            let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(6 * part..6 * part + 6));
+            let batch = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+            let properties = WriterProperties::builder().set_max_row_group_row_count(Some(3)).build();
+            let file = std::fs::File::create(path.join("0.parquet")).unwrap();
+            let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
+            writer.write(&batch).unwrap();
+            writer.close().unwrap();
+        }
+        let settings = Settings::default();
+        let mut listing = crate::listing::list(folder.path().to_str().unwrap()).unwrap();
+        listing.members[1].deleted = Some(Box::new(|| Ok([0, 4].into())));
+        let table =
+            Table::listed(listing, &Request { read: &Read::default(), fit: None, settings: &settings }).unwrap();
+        let pieces =
+            table.pieces(&[Condition { column: "id".into(), any_of: vec![(Greater, Value::Integer(2))] }]).unwrap();
+        assert_eq!(Vec::from_iter(pieces.iter().map(|piece| piece.rows)), [Some(3), Some(2), Some(2)]);
+        assert_eq!(table.rows_skipped(), 3);
+
+        let sent = serde_json::to_string(&(table.layout(), [&pieces[0], &pieces[2]])).unwrap();
+        let (layout, pieces): (Layout, Vec<Piece>) = serde_json::from_str(&sent).unwrap();
+        let some = Table::from_pieces(layout, &pieces, &settings).unwrap();
+        assert_eq!((some.schema(), some.rows()), (table.schema(), Some(5)));
+        let batches: Vec<_> = some.scan(&[0, 1], &[]).unwrap().flat_map(|part| part.unwrap()().unwrap()).collect();
+        let column = |index| {
+            Vec::from_iter(
+                batches.iter().flat_map(|batch| batch.column(index).as_primitive::<Int64Type>().values().to_vec()),
+            )
+        };
+        assert_eq!((column(0), column(1)), (vec![3, 4, 5, 9, 11], vec![0, 0, 0, 1, 1]));
+    }
+}
