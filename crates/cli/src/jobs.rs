@@ -110,6 +110,7 @@ fn fit(location: &str, input: &str, given: &Given, targets: &Targets, terminal: 
     let included = recipe.included().iter().map(String::as_str);
     let inputs: Vec<_> = [location, input].into_iter().chain(given.locations()).chain(included).collect();
     let saved = targets.fitted.map(|fitted| TextSink::create(fitted, &inputs)).transpose()?;
+    [targets.table, targets.rejects].into_iter().flatten().try_for_each(|table| Sink::check(table, &inputs))?;
     let source = samefit_io::open_for_fit(input, &recipe, &terminal.settings)?;
     let mut staged = Staged::new(source, open_given(given, &recipe, None, &terminal.settings)?);
     let fitted = recipe.fit_staged(&mut staged, &terminal.settings)?;

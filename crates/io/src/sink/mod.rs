@@ -15,6 +15,7 @@ use samefit_core::{Error, Result, Settings};
 
 pub use self::draft::{Draft, Finished, unwritable};
 use crate::format::{self, Format, Packing};
+use crate::location::Location;
 use crate::{excel, jsonl, parquet, text};
 
 /// A format whose rows are encoded on their own, so that parts can be laid end to end.
@@ -74,15 +75,23 @@ enum Target {
 }
 
 impl Sink {
+    /// Says before a long fit what [`Sink::create`] would say after it.
+    pub fn check(location: &str, inputs: &[&str]) -> Result<()> {
+        format_for(location)?;
+        // Opening and closing a pipe would tell its reader that all was sent.
+        let is_pipe = std::fs::metadata(location).is_ok_and(|found| !found.is_file() && !found.is_dir());
+        if is_pipe { Ok(()) } else { Draft::create(location, inputs).map(drop) }
+    }
+
     /// Checks that `location` can be written and isn't one of the `inputs`. `-` is CSV on standard output.
     pub fn create(location: &str, schema: SchemaRef, inputs: &[&str], _settings: &Settings) -> Result<Self> {
+        let format = format_for(location)?;
         let mut draft = Draft::create(location, inputs)?;
         let (name, extension, packing) = (draft.name().to_owned(), format::extension(location), Packing::of(location));
-        let format = if location == "-" { Some(Format::Text) } else { Format::of(location) };
-        let storable = format.and_then(|format| storable(&schema, format));
+        let storable = storable(&schema, format);
         let schema = storable.clone().unwrap_or(schema);
-        let (encoding, target) = match (format, packing) {
-            (Some(format @ (Format::Text | Format::JsonLines)), _) => {
+        let (encoding, target) = match format {
+            Format::Text | Format::JsonLines => {
                 let lines =
                     if format == Format::Text { text::encoder(schema, &extension)? } else { jsonl::encoder(schema)? };
                 pack(lines.header(), packing)
@@ -90,28 +99,34 @@ impl Sink {
                     .map_err(|error| draft.failed(error))?;
                 (Encoding::Lines(lines, packing), Target::Lines(draft))
             }
-            (Some(Format::Excel), None) if extension == "xlsx" => {
-                (Encoding::None, Target::Document(draft, excel::document(schema)?))
-            }
-            (Some(Format::Parquet), None) => {
+            Format::Excel => (Encoding::None, Target::Document(draft, excel::document(schema)?)),
+            Format::Parquet => {
                 let writer = parquet::Writer::new(schema, draft).map_err(|error| failed(&name, &error))?;
                 (Encoding::Parquet(writer.encoder()), Target::Parquet(writer.into()))
             }
-            (Some(Format::Arrow), None) => {
+            Format::Arrow => {
                 let target = match extension.as_str() {
                     "arrows" => StreamWriter::try_new(draft, &schema).map(|writer| Target::ArrowStream(writer.into())),
                     _ => FileWriter::try_new(draft, &schema).map(|writer| Target::Arrow(writer.into())),
                 };
                 (Encoding::None, target.map_err(|error| failed(&name, &error))?)
             }
-            _ => {
-                return Err(Error::file(format!(
-                    "Can't tell what to write to {location}. End its name in .parquet, .arrow, .xlsx, .csv, .tsv or \
-                     .jsonl; the last three may add .gz or .zst."
-                )));
-            }
         };
         Ok(Self { encoder: Encoder { name: name.clone(), storable, encoding }, writer: Writer { name, target } })
+    }
+}
+
+fn format_for(location: &str) -> Result<Format> {
+    let is_standard = Location::parse(location)? == Location::Standard;
+    match (Format::of(location), Packing::of(location)) {
+        _ if is_standard => Ok(Format::Text),
+        (Some(format @ (Format::Text | Format::JsonLines)), _)
+        | (Some(format @ (Format::Parquet | Format::Arrow)), None) => Ok(format),
+        (Some(Format::Excel), None) if format::extension(location) == "xlsx" => Ok(Format::Excel),
+        _ => Err(Error::file(format!(
+            "Can't tell what to write to {location}. End its name in .parquet, .arrow, .xlsx, .csv, .tsv or .jsonl; \
+             the last three may add .gz or .zst."
+        ))),
     }
 }
 
