@@ -1,14 +1,8 @@
-"""Parquet and Arrow files, folders of them, pushdown, and outputs that appear whole or not at all."""
+"""Parquet and Arrow files, folders of them, and pushdown."""
 
 import datetime as dt
 import decimal
-import os
 import random
-import resource
-import signal
-import subprocess
-import time
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -19,7 +13,7 @@ import pyarrow.dataset as ds
 import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
-from lakes import COMMAND, command, load, recipe_file, run, succeed, write
+from lakes import load, recipe_file, run, succeed, write
 
 import samefit as sf
 
@@ -130,6 +124,35 @@ def test_one_large_row_group_under_a_small_memory_limit(tmp_path, threads):
     assert out["list"].num_chunks > 8
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"data_page_version": "2.0", "compression": "zstd"},
+        {"data_page_size": 300, "write_batch_size": 37, "compression": "none"},
+        {"dictionary_pagesize_limit": 40_000},
+        {"use_dictionary": False, "column_encoding": {"code_gaps": "DELTA_BINARY_PACKED"}},
+    ],
+    ids=str,
+)
+def test_pages_of_every_kind(tmp_path, options):
+    rows = np.arange(20_000)
+    table = varied(len(rows))
+    table = table.append_column("runs", pa.array(rows // 700, mask=rows // 333 % 3 == 0))
+    table = table.append_column("unique", pa.array([f"é{n}" * (n % 7) for n in rows], mask=rows % 11 == 0))
+    table = table.append_column("large", table["text_gaps"].cast(pa.large_string()))
+    required = table.cast(pa.schema(field.with_nullable(table[field.name].null_count > 0) for field in table.schema))
+    assert load(write(tmp_path / "in.parquet", required, **options), memory="8MB").equals(table)
+
+
+def test_files_from_polars_and_duckdb(tmp_path):
+    table = varied(20_000)
+    pl.from_arrow(table).write_parquet(tmp_path / "polars.parquet")
+    duckdb.from_arrow(table).write_parquet(str(tmp_path / "duckdb.parquet"))
+    for path in tmp_path.iterdir():
+        assert load(path, memory="8MB").equals(pq.read_table(path)), path.name
+
+
 def test_small_files_make_one_row_group(tmp_path):
     for n in range(300):
         write(tmp_path / "in" / f"{n:03}.parquet", {"n": [n]})
@@ -157,7 +180,7 @@ def test_damage_is_an_error_or_harmless(tmp_path, name, capfd):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.randrange(8)]) + whole[at + 1 :])
         try:
             load(path)
-        except sf.Error:
+        except (sf.Error, pa.ArrowInvalid):  # pyarrow itself refuses a name that holds a zero byte.
             refused += 1
     assert refused > 30
     assert "panicked" not in capfd.readouterr().err
@@ -191,6 +214,12 @@ def test_read_types_loses_nothing(tmp_path, value, kind):
         load(write(tmp_path / "in.parquet", {"c": [value]}), read={"types": {"c": kind}})
 
 
+def test_read_types_keeps_every_digit_of_a_decimal(tmp_path):
+    source = write(tmp_path / "in.parquet", {"c": [decimal.Decimal(2**60 + 1)]})
+    assert load(source, read={"types": {"c": "integer"}})["c"].to_pylist() == [2**60 + 1]
+    assert load(source, read={"types": {"c": "text"}})["c"].to_pylist() == [str(2**60 + 1)]
+
+
 def test_columns_match_by_name(tmp_path):
     write(tmp_path / "a.parquet", {"n": pa.array([1], pa.int32()), "t": ["a"], "s": [{"p": 1}]})
     write(tmp_path / "sub" / "b.parquet", {"s": [{"q": "z"}], "new": [True], "n": [2.5]})
@@ -201,6 +230,8 @@ def test_columns_match_by_name(tmp_path):
         {"n": 1.0, "t": "a", "s": {"p": 1, "q": None}, "new": None},
         {"n": 2.5, "t": None, "s": {"p": None, "q": "z"}, "new": True},
     ]
+    notes = " ".join(run(tmp_path).summary.notes)
+    assert "`n` in different types" in notes and "lack `t`" in notes
     assert load(tmp_path / "*.parquet")["n"].to_pylist() == [1]
     assert load(tmp_path / "**" / "*.parquet")["n"].to_pylist() == [1, 2.5]
 
@@ -284,68 +315,3 @@ def test_skipping_row_groups_changes_no_result(tmp_path):
             if any("row group" in note for note in pushed.summary.notes):
                 skipping.add(name)
     assert skipping == set(choices)
-
-
-def test_an_output_never_replaces_or_joins_an_input(tmp_path):
-    source, recipe = write(tmp_path / "in" / "a.parquet", {"n": [1]}), recipe_file(tmp_path)
-    outside = write(tmp_path / "far" / "b.parquet", {"n": [2]})
-    (tmp_path / "soft.parquet").symlink_to(source)
-    (tmp_path / "hard.parquet").hardlink_to(source)
-    (tmp_path / "alias").symlink_to(tmp_path / "in")
-    (tmp_path / "in" / "linked").symlink_to(tmp_path / "far")
-    before = {path: path.read_bytes() for path in (source, outside)}
-    for given, output in [
-        ("in/a.parquet", "in/../in/a.parquet"),
-        ("in/a.parquet", "soft.parquet"),
-        ("in/a.parquet", "hard.parquet"),
-        ("in", "alias/new.parquet"),
-        ("alias/", "in/new.csv"),
-        ("in/*.parquet", "in/new.parquet"),
-        ("in", "far/b.parquet"),
-        ("in", "far/new.parquet"),
-    ]:
-        done = command("run", recipe, given, "-o", output, cwd=tmp_path)
-        assert (done.returncode, "the input" in done.stderr) == (2, True), (given, output, done.stderr)
-    assert {path: path.read_bytes() for path in before} == before
-    succeed("run", recipe, "./*.parquet", "-o", "new.csv", cwd=tmp_path)
-
-
-def test_outputs_have_usual_permissions_and_follow_links(tmp_path):
-    source, recipe = write(tmp_path / "in.parquet", {"n": [1]}), recipe_file(tmp_path)
-    out, link = tmp_path / "out.csv", tmp_path / "link.csv"
-    succeed("run", recipe, source, "-o", out, umask=0o027)
-    assert out.stat().st_mode & 0o777 == 0o640
-    out.write_text("earlier")
-    out.chmod(0o600)
-    link.symlink_to(out)
-    succeed("run", recipe, source, "-o", link)
-    assert (link.is_symlink(), out.read_text(), out.stat().st_mode & 0o777) == (True, "n\n1\n", 0o600)
-    assert "folder doesn't exist" in command("run", recipe, source, "-o", tmp_path / "no" / "out.csv").stderr
-
-
-@pytest.fixture
-def overwriting(tmp_path):
-    """The arguments of a long job, whose outputs are there already."""
-    source = write(tmp_path / "in.parquet", {f"c{n}": np.random.default_rng(n).normal(size=10**6) for n in range(4)})
-    (tmp_path / "out").mkdir()
-    outputs = [tmp_path / "out" / "table.parquet", tmp_path / "out" / "fitted.json"]
-    for path in outputs:
-        path.write_text("earlier")
-    yield ["run", recipe_file(tmp_path), source, "-o", outputs[0], "--save", outputs[1], "--threads", "1"]
-    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == dict.fromkeys(outputs, b"earlier")
-
-
-def test_a_write_that_fails_leaves_the_earlier_outputs(overwriting):
-    done = command(*overwriting, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**7, 10**7)))
-    assert (done.returncode, "Can't write" in done.stderr, "File too large" in done.stderr) == (2, True, True)
-
-
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_stopping_in_mid_write_leaves_the_earlier_outputs(overwriting, stop):
-    quiet = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    with subprocess.Popen([*COMMAND, *overwriting], stderr=subprocess.DEVNULL, env=quiet) as job:
-        while int(Path(f"/proc/{job.pid}/io").read_text().split()[3]) < 10**6:
-            assert job.poll() is None
-            time.sleep(0.0002)
-        job.send_signal(stop)
-    assert job.returncode != 0

@@ -22,8 +22,11 @@ pub struct Input {
 
 #[derive(Clone)]
 enum Place {
-    File { modified: Option<SystemTime> },
+    File {
+        modified: Option<SystemTime>,
+    },
     Spooled(Arc<NamedTempFile>),
+    #[cfg_attr(not(feature = "cloud"), expect(dead_code))]
     Remote(Object),
 }
 

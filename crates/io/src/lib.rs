@@ -1,5 +1,4 @@
 //! Reads and writes the tables that samefit prepares.
-#![allow(dead_code)]
 
 #[cfg_attr(not(feature = "cloud"), path = "cloud/absent.rs")]
 mod cloud;

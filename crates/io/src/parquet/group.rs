@@ -16,14 +16,16 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Type as Physical;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
 use samefit_core::{Error, Part, Result};
 
 use super::chunks::Chunks;
 use super::file::{ParquetFile, miscounted};
+use super::flat::Flat;
 use crate::guard::decoding;
 use crate::lock;
 
-/// Starting a decoder takes time in proportion to the whole table's width, so wide tables share them.
+/// Starting the library's decoder takes time in proportion to the whole table's width, so wide tables share them.
 const MOST_LANES: usize = 32;
 const MOST_SLICE_ROWS: u64 = 1 << 17;
 
@@ -40,14 +42,31 @@ struct Group<'a> {
     chunks: Mutex<Option<Chunks>>,
 }
 
-#[derive(Default)]
 struct Lane {
     columns: Vec<usize>,
-    decoder: Option<ParquetRecordBatchReader>,
+    decoder: Decoder,
     next: usize,
     /// Slices that were decoded on the way to a later one.
-    waiting: HashMap<usize, RecordBatch>,
+    waiting: HashMap<usize, Vec<ArrayRef>>,
     failure: Option<Error>,
+}
+
+enum Decoder {
+    Idle,
+    Flat(Flat),
+    General(ParquetRecordBatchReader),
+}
+
+impl Lane {
+    fn new(columns: &[usize]) -> Mutex<Self> {
+        Mutex::new(Self {
+            columns: columns.to_vec(),
+            decoder: Decoder::Idle,
+            next: 0,
+            waiting: HashMap::new(),
+            failure: None,
+        })
+    }
 }
 
 impl ParquetFile {
@@ -68,8 +87,9 @@ impl ParquetFile {
         let weight = (scanned / slices.max(1) as u64).max(part_bytes * slice_rows / MOST_SLICE_ROWS);
 
         let kept: Vec<_> = columns.iter().map(|&column| self.kept(index, column, slices)).collect();
-        let wanted: Vec<_> = columns.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|(&c, _)| c).collect();
-        let lanes = wanted.chunks(wanted.len().div_ceil(MOST_LANES).max(1));
+        let wanted = columns.iter().zip(&kept).filter(|(_, kept)| kept.is_none()).map(|(&column, _)| column);
+        let (flat, others): (Vec<_>, Vec<_>) = wanted.partition(|&column| self.is_flat(column));
+        let lanes = others.chunks(others.len().div_ceil(MOST_LANES).max(1)).chain(flat.chunks(1));
         let group = Arc::new(Group {
             file: self,
             index,
@@ -78,13 +98,18 @@ impl ParquetFile {
             slice_rows,
             part_bytes,
             kept,
-            lanes: lanes.map(|columns| Mutex::new(Lane { columns: columns.to_vec(), ..Lane::default() })).collect(),
+            lanes: lanes.map(Lane::new).collect(),
             chunks: Mutex::default(),
         });
         Ok((0..slices).map(move |slice| {
             let group = group.clone();
             (weight, Box::new(move || Ok(vec![group.slice(slice)?])) as Part)
         }))
+    }
+
+    fn is_flat(&self, column: usize) -> bool {
+        let leaf = self.footer.parquet_schema().column(self.leaves[column].start);
+        Flat::suits(&leaf, self.footer.schema().field(column).data_type())
     }
 }
 
@@ -103,19 +128,19 @@ fn decoded_bytes(chunk: &ColumnChunkMetaData) -> u64 {
 
 impl Group<'_> {
     fn slice(&self, slice: usize) -> Result<RecordBatch> {
-        let mut decoded = vec![None; self.lanes.len()];
+        let mut columns: Vec<_> = self.kept.iter().map(|kept| Some(kept.as_ref()?[slice].clone())).collect();
+        let mut done = vec![false; self.lanes.len()];
         for wait in [false, true] {
-            for (lane, decoded) in self.lanes.iter().zip(&mut decoded).filter(|(_, decoded)| decoded.is_none()) {
-                if let Some(mut lane) = if wait { Some(lock(lane)) } else { lane.try_lock().ok() } {
-                    *decoded = Some(self.take(&mut lane, slice)?);
+            for (lane, done) in self.lanes.iter().zip(&mut done).filter(|(_, done)| !**done) {
+                let Some(mut lane) = (if wait { Some(lock(lane)) } else { lane.try_lock().ok() }) else { continue };
+                for (array, &column) in self.take(&mut lane, slice)?.into_iter().zip(&lane.columns) {
+                    self.file.keep(self.index, column, slice, &array);
+                    columns[self.columns.partition_point(|&other| other < column)] = Some(array);
                 }
+                *done = true;
             }
         }
-        let mut decoded = decoded.iter().flatten().flat_map(RecordBatch::columns);
-        let columns = self.columns.iter().zip(&self.kept).filter_map(|(&column, kept)| match kept {
-            Some(slices) => Some(slices[slice].clone()),
-            None => decoded.next().inspect(|array| self.file.keep(self.index, column, slice, array)).cloned(),
-        });
+        let columns = columns.into_iter().flatten();
         let positions = self.positions(slice);
         let rows = (positions.end - positions.start) as usize;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
@@ -137,10 +162,10 @@ impl Group<'_> {
         start..end.min(start + self.slice_rows)
     }
 
-    fn take(&self, lane: &mut Lane, slice: usize) -> Result<RecordBatch> {
+    fn take(&self, lane: &mut Lane, slice: usize) -> Result<Vec<ArrayRef>> {
         loop {
-            if let Some(batch) = lane.waiting.remove(&slice) {
-                return Ok(batch);
+            if let Some(arrays) = lane.waiting.remove(&slice) {
+                return Ok(arrays);
             }
             if let Some(failure) = &lane.failure {
                 return Err(failure.clone());
@@ -150,25 +175,48 @@ impl Group<'_> {
     }
 
     fn advance(&self, lane: &mut Lane) -> Result<()> {
-        let (file, name) = (self.file, self.file.input.name());
-        let mut decoder = match lane.decoder.take() {
-            Some(decoder) => decoder,
-            None => {
-                let leaves = lane.columns.iter().flat_map(|&column| file.leaves[column].clone());
-                let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunks()?, file.footer.clone())
-                    .with_projection(ProjectionMask::leaves(file.footer.parquet_schema(), leaves))
-                    .with_row_groups(vec![self.index])
-                    .with_batch_size(self.slice_rows as usize);
-                decoding(name, "Parquet", || builder.build())?
+        let (file, name, positions) = (self.file, self.file.input.name(), self.positions(lane.next));
+        let rows = (positions.end - positions.start) as usize;
+        let arrays = loop {
+            match &mut lane.decoder {
+                Decoder::Idle if file.is_flat(lane.columns[0]) => lane.decoder = self.flat(lane.columns[0])?,
+                Decoder::Idle => lane.decoder = self.general(lane)?,
+                Decoder::Flat(flat) => match decoding(name, "Parquet", || Ok::<_, Error>(flat.read(rows)))? {
+                    Some(array) => break vec![array],
+                    None => lane.decoder = self.general(lane)?,
+                },
+                Decoder::General(reader) => match decoding(name, "Parquet", || reader.next().transpose())? {
+                    Some(batch) if batch.num_rows() == rows => break batch.into_parts().1,
+                    _ => return Err(miscounted(&file.input)),
+                },
             }
         };
-        let positions = self.positions(lane.next);
-        let batch = decoding(name, "Parquet", || decoder.next().transpose())?;
-        let batch = batch.filter(|batch| batch.num_rows() as u64 == positions.end - positions.start);
-        lane.waiting.insert(lane.next, batch.ok_or_else(|| miscounted(&file.input))?);
+        lane.waiting.insert(lane.next, arrays);
         lane.next += 1;
-        lane.decoder = (positions.end < file.positions(self.index).end).then_some(decoder);
+        if positions.end == file.positions(self.index).end {
+            lane.decoder = Decoder::Idle;
+        }
         Ok(())
+    }
+
+    fn flat(&self, column: usize) -> Result<Decoder> {
+        let (file, bytes) = (self.file, Arc::new(self.chunks()?));
+        let (group, data_type) = (file.metadata(self.index), file.footer.schema().field(column).data_type());
+        let (chunk, rows) = (group.column(file.leaves[column].start), group.num_rows() as usize);
+        let pages = decoding(file.input.name(), "Parquet", || SerializedPageReader::new(bytes, chunk, rows, None))?;
+        Ok(Decoder::Flat(Flat::new(Box::new(pages), chunk.column_descr(), data_type.clone())))
+    }
+
+    /// The library's decoder, from the lane's next slice.
+    fn general(&self, lane: &Lane) -> Result<Decoder> {
+        let (file, slice_rows) = (self.file, self.slice_rows as usize);
+        let leaves = lane.columns.iter().flat_map(|&column| file.leaves[column].clone());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.chunks()?, file.footer.clone())
+            .with_projection(ProjectionMask::leaves(file.footer.parquet_schema(), leaves))
+            .with_row_groups(vec![self.index])
+            .with_batch_size(slice_rows);
+        let builder = if lane.next > 0 { builder.with_offset(lane.next * slice_rows) } else { builder };
+        decoding(file.input.name(), "Parquet", || builder.build()).map(Decoder::General)
     }
 
     /// The bytes of the columns to decode. If they are few and close together, one read gets them all.

@@ -3,8 +3,11 @@
 mod bounds;
 mod chunks;
 mod file;
+mod flat;
 mod group;
 mod pages;
+mod runs;
+mod values;
 mod write;
 
 pub use self::file::{Budget, ParquetFile};

@@ -3,11 +3,11 @@
 use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use samefit_core::{Error, Result};
-use tempfile::{Builder, TempPath};
 
+use super::local::Local;
 use super::overlap;
 use crate::cloud::{Bucket, Upload};
 use crate::location::Location;
@@ -20,11 +20,7 @@ pub struct Draft {
 enum Place {
     /// Standard output, a pipe or a device, from which nothing can be taken back.
     Stream(Box<dyn Write + Send>),
-    File {
-        file: File,
-        temporary: Option<TempPath>,
-        path: PathBuf,
-    },
+    File(Local),
     Remote(Box<Upload>),
 }
 
@@ -65,11 +61,9 @@ impl Draft {
         self.flush().map_err(|error| self.failed(error))?;
         let (name, (mut place, _)) = (self.name, self.out.into_parts());
         match &mut place {
-            Place::File { file, temporary: temporary @ None, path } => hidden()
-                .make_in(folder(path), |name| unnamed::link(file, name))
-                .map(|link| *temporary = Some(link.into_temp_path())),
+            Place::File(file) => file.finish(),
             Place::Remote(upload) => upload.finish(),
-            _ => Ok(()),
+            Place::Stream(_) => Ok(()),
         }
         .map_err(|error| unwritable(&name, error))?;
         Ok(Finished { name, place })
@@ -80,11 +74,9 @@ impl Finished {
     /// Gives the output its name.
     pub fn commit(self) -> Result<()> {
         match self.place {
-            Place::File { temporary: Some(temporary), path, .. } => {
-                temporary.persist(path).map_err(|error| error.error)
-            }
+            Place::File(file) => file.commit(),
             Place::Remote(upload) => upload.commit(),
-            _ => Ok(()),
+            Place::Stream(_) => Ok(()),
         }
         .map_err(|error| unwritable(&self.name, error))
     }
@@ -100,78 +92,14 @@ fn local(path: &Path) -> io::Result<Place> {
         Some(earlier) if earlier.permissions().readonly() => return Err(io::Error::other("it is read-only")),
         _ => {}
     }
-    let path = overlap::resolve(path);
-    if !folder(&path).is_dir() {
-        return Err(io::Error::other("its folder doesn't exist"));
-    }
-    let (file, temporary) = match unnamed::create(folder(&path)) {
-        Ok(file) => (file, None),
-        Err(_) => {
-            let (file, name) = hidden().make_in(folder(&path), |name| File::create_new(name))?.into_parts();
-            (file, Some(name))
-        }
-    };
-    if let Some(earlier) = earlier {
-        file.set_permissions(earlier.permissions())?;
-    }
-    Ok(Place::File { file, temporary, path })
-}
-
-fn folder(path: &Path) -> &Path {
-    path.parent().unwrap_or(path)
-}
-
-fn hidden() -> Builder<'static, 'static> {
-    let mut builder = Builder::new();
-    builder.prefix(".samefit-").suffix(".partial");
-    builder
-}
-
-/// A file with no name goes with its process, so that even `kill -9` leaves nothing behind.
-#[cfg(target_os = "linux")]
-mod unnamed {
-    use std::fs::File;
-    use std::io;
-    use std::os::fd::AsRawFd;
-    use std::path::Path;
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-
-    pub fn create(folder: &Path) -> io::Result<File> {
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666))?);
-        std::fs::metadata(handle(&file)).map(|_| file)
-    }
-
-    pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(CWD, handle(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
-    }
-
-    fn handle(file: &File) -> String {
-        format!("/proc/self/fd/{}", file.as_raw_fd())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod unnamed {
-    use std::fs::File;
-    use std::io;
-    use std::path::Path;
-
-    pub fn create(_: &Path) -> io::Result<File> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn link(_: &File, _: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
+    Local::create(overlap::resolve(path), earlier).map(Place::File)
 }
 
 impl Place {
     fn writer(&mut self) -> &mut dyn Write {
         match self {
             Self::Stream(stream) => stream,
-            Self::File { file, .. } => file,
+            Self::File(file) => file,
             Self::Remote(upload) => upload,
         }
     }

@@ -1,6 +1,7 @@
 //! Writes a table: parts are encoded on worker threads and written in order to a draft, which then takes its name.
 
 mod draft;
+mod local;
 mod overlap;
 
 use std::io::{self, Write};

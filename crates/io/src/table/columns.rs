@@ -51,6 +51,29 @@ pub fn unite<'a>(files: &[(&'a str, SchemaRef)], types: &IndexMap<String, Type>)
     Ok(columns.into_iter().map(|(name, (field, _))| (name, nullable(field))).collect())
 }
 
+/// Sentences on the first few columns that aren't alike in all of the `files`.
+pub fn differences(
+    files: &[(&str, SchemaRef)],
+    columns: &IndexMap<String, Field>,
+    types: &IndexMap<String, Type>,
+) -> Vec<String> {
+    let mut found = vec![(0, false); columns.len()];
+    for field in files.iter().flat_map(|(_, schema)| schema.fields()) {
+        if let Some((index, _, united)) = columns.get_full(field.name()) {
+            let retyped = !field.data_type().is_null() && !field.data_type().equals_datatype(united.data_type());
+            found[index] = (found[index].0 + 1, found[index].1 || retyped);
+        }
+    }
+    let notes = columns.iter().zip(found).flat_map(|((name, field), (count, retyped))| {
+        let lacking =
+            (count < files.len()).then(|| format!("Some files lack `{name}`, so it is missing in their rows."));
+        let retyped = (retyped && !types.contains_key(name))
+            .then(|| format!("The files store `{name}` in different types; it is read as {}.", field.data_type()));
+        lacking.into_iter().chain(retyped)
+    });
+    notes.take(10).collect()
+}
+
 /// A file's numbering of its columns means nothing in another file.
 fn without_id(field: &Field) -> Field {
     let mut field = field.clone();

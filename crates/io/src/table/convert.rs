@@ -11,13 +11,16 @@ use arrow_schema::{DataType, Field, Fields};
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY as FIELD_ID;
 use samefit_core::{Error, Result, Type, Value};
 
-/// Where `stored` is among a file's `fields`. A Delta table may know its columns by number rather than by name.
-pub fn position(fields: &Fields, stored: &Field) -> Option<usize> {
-    let id = stored.metadata().get(FIELD_ID);
-    fields.iter().position(|field| match (id, field.metadata().get(FIELD_ID)) {
-        (Some(id), Some(found)) => id == found,
+/// Whether a file's `field` is the `stored` one. A Delta table may know its columns by number rather than by name.
+pub fn is_stored_as(field: &Field, stored: &Field) -> bool {
+    match (field.metadata().get(FIELD_ID), stored.metadata().get(FIELD_ID)) {
+        (Some(found), Some(id)) => found == id,
         _ => field.name() == stored.name(),
-    })
+    }
+}
+
+pub fn position(fields: &Fields, stored: &Field) -> Option<usize> {
+    fields.iter().position(|field| is_stored_as(field, stored))
 }
 
 /// `stored` has the shape of `to`, with the names that the file uses. Text among `markers` becomes missing.
@@ -91,10 +94,11 @@ fn parse(array: &ArrayRef, to: &DataType, markers: &[Value]) -> Result<ArrayRef>
 fn cast_without_loss(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let (from, target) = (Type::of(array.data_type()), Type::of(to));
     let mut array = array.clone();
-    if from == Type::Float && target != Type::Float {
+    if array.data_type().is_floating() && target != Type::Float {
         let floats = cast(&array, &DataType::Float64)?;
-        let floats = floats.as_primitive::<Float64Type>();
-        array = Arc::new(floats.unary_opt::<_, Float64Type>(|x| (!x.is_nan()).then_some(x + 0.0)));
+        let plain =
+            floats.as_primitive::<Float64Type>().unary_opt::<_, Float64Type>(|x| (!x.is_nan()).then_some(x + 0.0));
+        array = cast(&plain, array.data_type())?;
     }
     if target != Type::Text && from.is_time() != target.is_time() {
         return Err(Error::data(format!("{from} can't be read as {target}")));
@@ -104,7 +108,7 @@ fn cast_without_loss(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         array = cast(&cast(&array, &DataType::Int64)?, &DataType::Timestamp(*unit, zone.clone()))?;
     }
     let converted = cast(&array, to)?;
-    let exact = matches!(target, Type::Text | Type::Other) || (from, target) == (Type::Float, Type::Float);
+    let exact = matches!(target, Type::Text | Type::Other) || (from == Type::Float && *to == DataType::Float64);
     let back = if exact { None } else { Some(cast(&converted, array.data_type())?) };
     if converted.logical_null_count() == array.logical_null_count()
         && back.as_ref().is_none_or(|back| *back == array.clone())

@@ -103,7 +103,10 @@ impl Table {
             (None, Format::Parquet | Format::Arrow) => {
                 let files = table.survey()?;
                 all_seen = files.len() == table.members.len();
-                columns::unite(&files, &request.read.types)?
+                let united = columns::unite(&files, &request.read.types)?;
+                let differences = columns::differences(&files, &united, &request.read.types);
+                table.notes.extend(differences);
+                united
             }
             (None, _) => {
                 let mut read = request.read.clone();
@@ -171,7 +174,9 @@ impl Table {
                 let fields = self.layout.schema.fields().iter();
                 let types: IndexMap<_, _> = fields.map(|f| (f.name().clone(), Type::of(f.data_type()))).collect();
                 let fit = Some(Fit { types: &types, inferred: &self.layout.inferred });
-                let request = Request { read: &self.layout.read, fit, settings: &self.settings };
+                let memory = Some(memory_limit(&self.settings) / self.members.len() as u64);
+                let request =
+                    Request { read: &self.layout.read, fit, settings: &Settings { memory, ..self.settings.clone() } };
                 crate::open_rows(format, vec![member.input.clone()], &request).map(Contents::Rows)
             }
         };

@@ -10,7 +10,7 @@ use samefit_core::read::Inferred;
 use samefit_core::{Condition, Error, Part, Parts, Result, Source, Type};
 
 use super::columns::common;
-use super::convert::{convert, position};
+use super::convert::{convert, is_stored_as, position};
 use super::{Bounds, Contents, Member, Table};
 use crate::format::Format;
 use crate::parquet::ParquetFile;
@@ -125,7 +125,7 @@ impl Table {
         let mut origins = Vec::new();
         for &column in columns {
             let stored = self.layout.stored.field(column);
-            let in_place = found.fields().get(column).is_some_and(|field| **field == *stored);
+            let in_place = found.fields().get(column).is_some_and(|field| is_stored_as(field, stored));
             let index = if in_place { Some(column) } else { position(found.fields(), stored) };
             origins.push(match self.partition_value(member, column)? {
                 Some(value) => Origin::Partition(value),
