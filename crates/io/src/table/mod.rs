@@ -153,7 +153,7 @@ impl Table {
         chosen.into_iter().map(|member| Ok((member.input.name(), self.contents(member)?.schema()))).collect()
     }
 
-    /// Reads footers side by side, which mostly means waiting if they are remote.
+    /// Opens files side by side, which mostly means waiting if they are remote.
     fn open_all(&self, members: &[&Member]) -> Result<()> {
         let closed = members.iter().filter(|member| member.contents.get().is_none());
         let remote = members.first().is_some_and(|member| member.input.is_remote());
@@ -174,9 +174,10 @@ impl Table {
                 let fields = self.layout.schema.fields().iter();
                 let types: IndexMap<_, _> = fields.map(|f| (f.name().clone(), Type::of(f.data_type()))).collect();
                 let fit = Some(Fit { types: &types, inferred: &self.layout.inferred });
-                let memory = Some(memory_limit(&self.settings) / self.members.len() as u64);
-                let request =
-                    Request { read: &self.layout.read, fit, settings: &Settings { memory, ..self.settings.clone() } };
+                let count = self.members.len();
+                let memory = Some(memory_limit(&self.settings) / count as u64);
+                let share = Settings { threads: self.settings.threads.div_ceil(count), memory, ..Settings::default() };
+                let request = Request { read: &self.layout.read, fit, settings: &share };
                 crate::open_rows(format, vec![member.input.clone()], &request).map(Contents::Rows)
             }
         };

@@ -57,11 +57,11 @@ impl Table {
                 candidates.push(member);
             }
         }
+        self.open_all(&candidates)?;
         if self.layout.format != Format::Parquet {
             *lock(&self.skipped) = skipped;
             return Ok(candidates.into_iter().map(|member| (member, Vec::new())).collect());
         }
-        self.open_all(&candidates)?;
         let mut selected = Vec::new();
         for member in candidates {
             let Contents::Parquet(file) = self.contents(member)? else { continue };
