@@ -101,3 +101,8 @@ print(out.to_dict("list"))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert done.stdout == "{'x': [1.0, 1.0], 'c_a': [1, 1]}\n", done.stderr
+
+
+def test_intervals_are_levels():
+    _, out = sf.Recipe(sf.one_hot()).fit_transform(pd.DataFrame({"age": pd.cut([5, 50], [0, 18, 99])}))
+    assert out.to_dict("list") == {"age_(0, 18]": [1, 0], "age_(18, 99]": [0, 1]}

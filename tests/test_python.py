@@ -143,3 +143,9 @@ def test_levels_past_the_memory_limit_are_refused():
 def test_a_training_row_that_overflows_is_not_quietly_missing():
     with pytest.raises(sf.InvalidValueError, match="too large for a float"):
         sf.Recipe(sf.scale(method="robust")).fit_transform(pa.table({"x": [0, 1e-300, 2e-300, 3e-300, 1e300]}))
+
+
+def test_polars_columns_with_no_type_or_a_wide_one():
+    fitted = RECIPE.fit(pl.DataFrame(SMALL))
+    row = pl.DataFrame({"x": pl.Series([5], dtype=pl.Int128), "c": [None]})
+    assert fitted.transform(row).rows() == [(5.0, 1, 0)]

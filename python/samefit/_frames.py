@@ -62,8 +62,8 @@ def adapt(data: Any, recipe: _native.Recipe) -> Frame:
         from samefit._pandas import PandasFrame
 
         return PandasFrame(data, recipe)
-    if is_a(data, "polars", "LazyFrame"):
-        return Frame(_native.Table.from_arrow(data.collect()), lambda out: sys.modules["polars"].DataFrame(out).lazy())
+    if is_a(data, "polars", "LazyFrame") or is_a(data, "polars", "DataFrame"):
+        return _adapt_polars(data)
     if is_a(data, "pyarrow.dataset", "Dataset"):
         data = data.to_table()
     if not hasattr(data, "__arrow_c_stream__") or is_a(data, "pandas", "Series") or is_a(data, "polars", "Series"):
@@ -74,9 +74,18 @@ def adapt(data: Any, recipe: _native.Recipe) -> Frame:
     return Frame(_native.Table.from_arrow(data), _restorer(data))
 
 
+def _adapt_polars(data: Any) -> Frame:
+    polars = sys.modules["polars"]
+    is_lazy = isinstance(data, polars.LazyFrame)
+    frame = data.collect() if is_lazy else data
+    # Polars exports these two types in forms that Arrow doesn't allow.
+    if any(dtype in (polars.Null, polars.Int128) for dtype in frame.dtypes):
+        frame = frame.cast({polars.Null: polars.Float64, polars.Int128: polars.Int64})
+    restore = (lambda out: polars.DataFrame(out).lazy()) if is_lazy else polars.DataFrame
+    return Frame(_native.Table.from_arrow(frame), restore)
+
+
 def _restorer(data: object) -> Callable[[_native.Table], Any]:
-    if is_a(data, "polars", "DataFrame"):
-        return lambda out: sys.modules["polars"].DataFrame(out)
     if is_a(data, "duckdb", "DuckDBPyRelation"):
         return lambda out: sys.modules["duckdb"].from_arrow(out)
     if is_a(data, "pyarrow", "RecordBatch"):

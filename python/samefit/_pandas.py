@@ -61,7 +61,9 @@ def _to_column(name: str, array: Any, recipe: _native.Recipe) -> _native.Column:
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _native.Column.from_arrow(array.__arrow_array__())
     if isinstance(dtype, pd.CategoricalDtype):
-        levels = _to_column(name, dtype.categories.array, recipe)
+        # What `pd.cut` and `to_period` give are levels by their names.
+        are_named = isinstance(dtype.categories, pd.IntervalIndex | pd.PeriodIndex)
+        levels = _to_column(name, (dtype.categories.astype(str) if are_named else dtype.categories).array, recipe)
         return _native.Column.from_codes(from_numbers(array.codes, array.codes < 0), levels)
     if isinstance(array, _MASKED):
         return from_numbers(array.to_numpy(dtype.numpy_dtype, na_value=0), array.isna())

@@ -117,3 +117,15 @@
   steps: [scale: {}]
   fit: {x: [1.7e+308, -1.7e+308, 1.7e+308, 1.7e+308, 1.7e+308]}
   expect: {x: [0.5, -2.0, 0.5, 0.5, 0.5]}
+- name: a copy of the target leaks
+  recipe: {target: y, steps: [derive: {copy: y}]}
+  fit: {y: [1]}
+  error: [copy, leak]
+- name: the steps on the way to the target leave the output with its source
+  recipe: {target: y, steps: [impute: {columns: price}, derive: {cents: price * 100, y: ln(cents)}]}
+  fit: {x: [1], price: [2.0]}
+  columns: [x, y]
+- name: a list in place of options is the columns
+  steps: [scale: [a, b], log: c]
+  fit: {a: [1, 3], b: [1, 3], c: [1, 1], d: [1, 3]}
+  expect: {a: [-1.0, 1.0], b: [-1.0, 1.0], c: [0.0, 0.0], d: [1, 3]}

@@ -168,7 +168,7 @@ impl From<arrow_schema::ArrowError> for Error {
 /// " Did you mean `amount`?" if a known name is near enough, or nothing.
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let lower = name.to_lowercase();
-    let allowed = (name.chars().count() / 3).max(1);
+    let allowed = (name.chars().count() + 1) / 3;
     let distances = known.into_iter().map(|k| (strsim::osa_distance(&lower, k.trim().to_lowercase().as_str()), k));
     let nearest = distances.filter(|&(distance, _)| distance <= allowed).min();
     nearest.map(|(_, k)| format!(" Did you mean `{k}`?")).unwrap_or_default()

@@ -105,9 +105,8 @@ impl Table<'_> {
     /// The columns that come out, with their roles.
     pub(super) fn outputs(&mut self, problems: &mut Vec<Error>) -> Vec<(Field, Role)> {
         let recipe = self.recipe;
-        let mut find = |setting: &str, name: &str| {
-            self.field(name).map_err(|error| problems.push(error.about(setting))).ok().map(|field| field.node)
-        };
+        let mut find =
+            |setting: &str, name: &str| self.field(name).map_err(|error| problems.push(error.about(setting))).ok();
         recipe.keep().iter().for_each(|name| _ = find("keep", name));
         let target = recipe.target().and_then(|name| find("target", name));
         for name in recipe.also_features().iter().filter(|name| !self.inputs.types.contains_key(*name)) {
@@ -116,7 +115,8 @@ impl Table<'_> {
                 Error::recipe(format!("`also_features`: the input has no column `{name}`.{hint}")).in_column(name),
             );
         }
-        let ingredients = self.graph.reach(target);
+        let reached = self.graph.reach(target.as_ref().map(|target| target.node));
+        let lineage = target.map(|target| target.lineage).unwrap_or_default();
         let mut outputs = Vec::new();
         for field in self.fields().into_iter().cloned().collect::<Vec<_>>() {
             if recipe.target() == Some(&field.name) {
@@ -125,7 +125,9 @@ impl Table<'_> {
                 outputs.push((field, Role::Kept));
             } else if !self.is_from_label(field.node) {
                 outputs.push((field, Role::Feature));
-            } else if !ingredients[field.node.index()] && !self.is_given(field.node) {
+            } else if !(reached[field.node.index()] || self.is_given(field.node))
+                || field.lineage.iter().any(|step| !lineage.contains(step))
+            {
                 problems.push(self.leak(&field));
             } else {
                 self.notes.push(format!("`{}` is left out, as the target is made from it.", field.name));

@@ -13,7 +13,7 @@ pub use include::Files;
 use include::{Expansion, Origin};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::steps::{self, Step};
@@ -37,7 +37,7 @@ struct Parsed {
 
 /// A samefit recipe.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a recipe: a map with `steps`")]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Document {
     /// How to read the input.
     #[serde(default)]
@@ -118,6 +118,9 @@ impl Recipe {
             error.line = key.and_then(|key| lines.keys.get(key).copied());
             error
         };
+        if !written.is_object() {
+            return Err(Error::recipe("A recipe is a map whose `steps` lists the steps, as in `steps: [scale: {}]`."));
+        }
         let mut settings: Document =
             options::parse_with_key(&written).map_err(|(key, error)| locate(key.as_deref(), error))?;
         if settings.steps.len() > MOST_STEPS {
@@ -252,8 +255,14 @@ impl Entry {
                 "`{extra}` stands beside the step's name. Indent it to make it an option, or start another step with `- `."
             )));
         }
-        if options.is_null() {
-            options = Json::Object(serde_json::Map::new());
+        match &mut options {
+            Json::Null => options = json!({}),
+            Json::Array(_) | Json::String(_) if steps::has_columns_option(&self.name) => {
+                options = json!({"columns": options})
+            }
+            Json::Array(_) => return Err(Error::recipe("Found a list. Give the options by name.")),
+            Json::Object(map) if !steps::keys_are_columns(&self.name) => map.retain(|_, value| !value.is_null()),
+            _ => {}
         }
         // In a step whose keys are column names, `invalid` is a column unless its value is a policy.
         let is_column = |value: &Json| steps::keys_are_columns(&self.name) && Invalid::deserialize(value).is_err();

@@ -28,7 +28,12 @@ pub fn parse(text: &str) -> Result<(Json, Lines)> {
     if text.len() > MOST_BYTES {
         return Err(Error::recipe(format!("A recipe can be up to {} MB long. Is this a table?", MOST_BYTES >> 20)));
     }
-    let written = read(text).map_err(|error| Error::recipe(format!("The recipe isn't valid YAML: {error}")))?;
+    let written = read(text).map_err(|error| {
+        Error::recipe(format!(
+            "The recipe isn't valid YAML: {}",
+            error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+        ))
+    })?;
     // A document of another shape has no lines to give, and is refused when its options are read.
     let line = |item: &Spanned<IgnoredAny>| item.referenced.line() as usize;
     let keys: IndexMap<String, Spanned<IgnoredAny>> = read(text).unwrap_or_default();

@@ -141,9 +141,8 @@ pub(super) fn push_converted(value: &Value, input: &Input, out: &mut Column) -> 
 
 pub(super) fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Column) -> Result<()> {
     let actual = Type::of(array.data_type());
-    let too_large = || {
-        Error::data(format!("`{}` holds a value too large for 64 bits. Cast it to text or float first.", input.name))
-    };
+    let too_large =
+        || Error::data(format!("`{}` holds a value too large for 64 bits. Convert it to text first.", input.name));
     if actual == input.ty || (actual, input.ty) == (Type::Integer, Type::Float) {
         return read(array, rows, out).ok_or_else(|| too_large().in_column(&input.name));
     }

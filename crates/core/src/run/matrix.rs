@@ -165,8 +165,8 @@ impl<'a> Job<'a> {
         let dropped = self.rows() - counts.iter().sum::<usize>();
         if dropped > 0 && !may_drop {
             let mut error = Error::data(format!(
-                "The recipe drops {dropped} of these rows, and a matrix has no index to tell which. Ask for the target too \
-                 (`target=True`), use `transform`, or give the step `when: fit`."
+                "The recipe drops {dropped} of these rows, and a matrix has no index to tell which. Ask for the target too, \
+                 or for a table. A step with `when: fit` drops only training rows."
             ));
             error.count = Some(dropped as u64);
             return Err(error);

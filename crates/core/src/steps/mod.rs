@@ -92,6 +92,11 @@ pub fn keys_are_columns(name: &str) -> bool {
     matches!(name, "rename" | "cast" | "derive")
 }
 
+/// Whether a name or a list, in place of the step's options, stands for its `columns`.
+pub fn has_columns_option(name: &str) -> bool {
+    !keys_are_columns(name) && !matches!(name, "filter" | "require" | "include")
+}
+
 /// Whether `column` could be what a step with this `suffix` adds.
 fn has_suffix(column: &str, suffix: &Option<String>) -> bool {
     suffix.as_ref().is_some_and(|suffix| column.ends_with(suffix))
