@@ -266,24 +266,31 @@ impl Evidence {
     pub const EXAMPLES: usize = 5;
 
     pub fn of(cells: Cells, rules: &Rules) -> Self {
-        let (mut evidence, mut words) = (Self::default(), 0);
-        let takes_any = rules.wanted == Some(Type::Text);
+        let mut evidence = Self::default();
         for (row, cell) in cells.iter() {
-            let cell = cell.trim_ascii();
-            let Some(first) = cell.as_bytes().first() else { continue };
-            // Once many words have made the column text, another needs no closer look.
-            if evidence.count(Fact::Word) >= 64
-                && (takes_any || first.is_ascii_alphabetic() || *first >= 0x80)
-                && (evidence.facts.has(Fact::NotCode) || is_code(cell))
-                && rules.missing(cell).is_none()
-            {
-                words += 1;
-            } else {
-                evidence.add(rules.facts(cell), cells, row);
-            }
+            evidence.see(cell.trim_ascii(), cells, row, rules);
         }
-        evidence.add_more(Fact::Word, words);
         evidence
+    }
+
+    /// Adds a trimmed cell. The common ones of a text column need only counting, once enough like them were added.
+    #[inline(always)]
+    pub fn see(&mut self, cell: &str, cells: Cells, row: Row, rules: &Rules) {
+        let Some(&first) = cell.as_bytes().first() else { return };
+        let is_word = self.count(Fact::Word) >= 64
+            && (first.is_ascii_alphabetic() || first >= 0x80 || rules.wanted == Some(Type::Text))
+            && (self.facts.has(Fact::NotCode) || is_code(cell));
+        let is_integer = || {
+            self.facts.has(Fact::Unquoted)
+                && cell.len() < 19
+                && first != b'0'
+                && cell.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        if (is_word || is_integer() && self.facts.has(Fact::Number)) && rules.missing(cell).is_none() {
+            self.counts[if is_word { Fact::Word } else { Fact::Number } as usize] += 1;
+        } else {
+            self.add(rules.facts(cell), cells, row);
+        }
     }
 
     pub fn add(&mut self, facts: Facts, cells: Cells, row: Row) {
@@ -301,9 +308,9 @@ impl Evidence {
         }
     }
 
-    /// Counts cells that are like one that was added.
-    pub fn add_more(&mut self, fact: Fact, count: u64) {
-        self.counts[fact as usize] += count;
+    /// Counts cells that are like the ones that were added.
+    pub fn set_count(&mut self, fact: Fact, count: u64) {
+        self.counts[fact as usize] = count;
     }
 
     /// Adds the evidence of later rows, which are in this `table`.

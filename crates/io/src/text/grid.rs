@@ -93,7 +93,7 @@ impl Grid {
         start.min(end)..end
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: Row, column: usize) -> &str {
         &self.text[self.range(row, column)]
     }
@@ -131,6 +131,23 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     pub fn len(self) -> usize {
         self.grid.rows.len()
+    }
+
+    /// Visits each row's position and its cell. This is the innermost loop of reading.
+    #[inline(always)]
+    pub fn each_range(self, mut visit: impl FnMut(usize, Range<usize>)) {
+        let (grid, rows) = (self.grid, self.grid.rows.iter().enumerate());
+        if grid.is_bare {
+            let starts = grid.starts.get(self.column..).unwrap_or_default();
+            for (at, row) in rows {
+                let bounds = &starts[row.first as usize..][..2];
+                visit(at, bounds[0] as usize..bounds[1] as usize - 1);
+            }
+        } else {
+            for (at, &row) in rows {
+                visit(at, grid.range(row, self.column));
+            }
+        }
     }
 
     #[inline(always)]

@@ -14,6 +14,8 @@ pub mod grid;
 mod header;
 pub mod layout;
 pub mod number;
+mod numbers;
+mod short;
 pub mod source;
 pub mod table;
 pub mod values;
