@@ -78,8 +78,10 @@ def flag_missing(columns: Columns = None) -> Step:
 def impute(
     columns: Columns = None,
     *,
-    strategy: Literal["median", "mean", "mode", "constant"] | None = None,
+    strategy: Literal["median", "mean", "mode", "constant", "expression", "forest"] | None = None,
     value: Any = None,
+    expr: str | None = None,
+    using: Columns = None,
     by: Names | None = None,
     indicator: bool | None = None,
     suffix: str | None = None,
@@ -101,6 +103,30 @@ def log(
     return {"log": given(**locals())}
 
 
+def power(
+    columns: Columns = None,
+    *,
+    method: Literal["yeo_johnson", "box_cox"] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Raises values to the power that makes them most like a normal distribution. It doesn't standardise."""
+    return {"power": given(**locals())}
+
+
+def clip(
+    columns: Columns = None,
+    *,
+    min: float | None = None,
+    max: float | None = None,
+    quantiles: Sequence[float | None] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Moves values beyond `min` and `max`, or beyond two quantiles of the fit, to those limits."""
+    return {"clip": given(**locals())}
+
+
 def scale(
     columns: Columns = None,
     *,
@@ -113,6 +139,39 @@ def scale(
 ) -> Step:
     """Computes `(x - centre) / spread`, by default with the mean and the population's deviation."""
     return {"scale": given(**locals())}
+
+
+def quantile(
+    columns: Columns = None,
+    *,
+    output: Literal["uniform", "normal"] | None = None,
+    count: int | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Replaces each value with its rank among the fit's, from 0 to 1 or as a normal value."""
+    return {"quantile": given(**locals())}
+
+
+def bin(
+    columns: Columns = None,
+    *,
+    edges: Sequence[float] | None = None,
+    labels: Sequence[Any] | None = None,
+    count: int | None = None,
+    method: Literal["quantile", "uniform"] | None = None,
+    suffix: str | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Puts numbers into bins: between `edges`, or `count` of them. An edge belongs to the bin above it."""
+    return {"bin": given(**locals())}
+
+
+def cyclic(
+    columns: Columns = None, *, period: float, suffix: str | None = None, invalid: Invalid | None = None
+) -> Step:
+    """Replaces a place in a cycle with `<column>_sin` and `<column>_cos`."""
+    return {"cyclic": given(**locals())}
 
 
 def lump(

@@ -77,6 +77,7 @@ fn brief(json: &Json) -> String {
         Json::Object(entries) => {
             entries.iter().map(|(key, value)| format!("{key} {}", brief(value))).collect::<Vec<_>>().join(", ")
         }
+        Json::String(text) if text.len() > 1000 => format!("({} kB)", text.len() / 1000),
         other => other.to_string(),
     }
 }

@@ -35,6 +35,7 @@ impl Recipe {
     /// Fits on an input that comes with history, tables or a time, and keeps what a transform of it can use again.
     pub fn fit_staged(&self, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
         let mut fitter = Fitter::new(self, &input.source().schema(), input.source().inferred(), input.context())?;
+        fitter.knowledge.settings = settings.clone();
         while !fitter.is_done() {
             input.prepare_scan(&fitter, settings)?;
             fitter.advance(fitter.scan(input.source(), settings)?)?;

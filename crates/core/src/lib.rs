@@ -7,6 +7,7 @@ mod explain;
 mod expr;
 mod fit;
 mod fitted;
+mod forest;
 mod graph;
 mod history;
 mod host;

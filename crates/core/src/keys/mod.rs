@@ -153,14 +153,18 @@ fn long_key<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<
 impl Key<'_> {
     /// Appends the values that the key was made from, which have these types.
     pub fn decode(self, types: &[Type], values: &mut Vec<Value>) {
-        let short;
-        let mut rest = match self {
-            Self::Short(piece) => {
-                short = piece.map(u64::to_le_bytes);
-                short.as_flattened()
-            }
-            Self::Long(bytes) => bytes,
-        };
+        self.with_bytes(|bytes| Self::decode_bytes(bytes, types, values));
+    }
+
+    #[inline(always)]
+    pub fn with_bytes(self, f: impl FnOnce(&[u8])) {
+        match self {
+            Self::Short(piece) => f(piece.map(u64::to_le_bytes).as_flattened()),
+            Self::Long(bytes) => f(bytes),
+        }
+    }
+
+    pub fn decode_bytes(mut rest: &[u8], types: &[Type], values: &mut Vec<Value>) {
         let text = |bytes: &[u8]| Value::Text(String::from_utf8_lossy(bytes).into_owned());
         for ty in types {
             let (piece, after) = rest.split_first_chunk::<16>().expect("a piece for each column");

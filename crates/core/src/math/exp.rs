@@ -3,7 +3,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::{LN_2, TWO_52, from_high_word, polynomial, select};
+use super::{LN_2, TWO_52, from_high_word, polynomial, round, select};
 
 /// The minimax fit of `(r coth(r/2) - 2) / r²`, in powers of `r²`.
 const EXP: [f64; 5] =
@@ -74,10 +74,4 @@ fn scale(x: f64, k: f64) -> f64 {
 #[inline(always)]
 fn power_of_two(k: f64) -> f64 {
     f64::from_bits((k + (TWO_52 + 1023.0)).to_bits() << 52)
-}
-
-/// The nearest integer to a small `x`. `f64::round_ties_even` is a library call on older CPUs.
-#[inline(always)]
-fn round(x: f64) -> f64 {
-    (x + 1.5 * TWO_52) - 1.5 * TWO_52
 }

@@ -11,12 +11,18 @@
 
 mod exp;
 mod log;
+mod normal;
+mod power;
 #[cfg(test)]
 mod tests;
+mod wave;
 
 pub use exp::{exp, exp_m1};
 pub use libm::{cos, pow, sin};
 pub use log::{Ln, Ln1p, Log2, Log10, Logarithm, SignedLn1p};
+pub use normal::{normal_quantile, normal_share};
+pub use power::{box_cox, inverse_box_cox, inverse_yeo_johnson, power_of_log, yeo_johnson};
+pub use wave::{turns, wave};
 
 /// The natural logarithm.
 #[inline(always)]
@@ -63,6 +69,12 @@ const fn from_high_word(word: u32) -> f64 {
 #[inline(always)]
 fn select(condition: bool, yes: f64, no: f64) -> f64 {
     if condition { yes } else { no }
+}
+
+/// The nearest integer to a small `x`. `f64::round_ties_even` is a library call on older CPUs.
+#[inline(always)]
+fn round(x: f64) -> f64 {
+    (x + 1.5 * TWO_52) - 1.5 * TWO_52
 }
 
 /// The polynomial with these coefficients, lowest degree first, by Horner's rule.

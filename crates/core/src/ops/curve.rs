@@ -35,6 +35,28 @@ pub enum Curve {
         factor: Real,
         offset: Real,
     },
+    /// Moves a value beyond a limit to that limit.
+    Clip {
+        low: Real,
+        high: Real,
+    },
+    /// Keeps only finite values above this one.
+    Above(Real),
+    /// The place in a cycle, from -1/2 to 1/2 of a turn.
+    Turns {
+        period: Real,
+    },
+    /// Of a place from [`Curve::Turns`].
+    Sine,
+    Cosine,
+    /// With this exponent.
+    BoxCox(Real),
+    InverseBoxCox(Real),
+    YeoJohnson(Real),
+    InverseYeoJohnson(Real),
+    /// The standard normal value that has this share below it, up to about 5.2 either way.
+    NormalQuantile,
+    NormalShare,
 }
 
 /// Evaluates `$use` with `$f` bound to the curve's function, so that a loop is compiled for each curve.
@@ -70,6 +92,21 @@ macro_rules! with_function {
                 each!(|x| finite((0.5 * x - 0.5 * centre) / spread * 2.0))
             }
             Curve::Stretch { factor: Real(factor), offset: Real(offset) } => each!(|x| finite(x * factor + offset)),
+            Curve::Clip { low: Real(low), high: Real(high) } => each!(|x| {
+                let raised = if x < low { low } else { x };
+                if raised > high { high } else { raised }
+            }),
+            Curve::Above(Real(bound)) => each!(|x| if x > bound { finite(x) } else { f64::NAN }),
+            Curve::Turns { period: Real(period) } => each!(|x| math::turns(x, period)),
+            Curve::Sine => each!(|x| math::wave(x, 0.0)),
+            Curve::Cosine => each!(|x| math::wave(x, 1.0)),
+            Curve::BoxCox(Real(exponent)) => each!(|x| finite(math::box_cox(x, exponent))),
+            Curve::InverseBoxCox(Real(exponent)) => each!(|y| finite(math::inverse_box_cox(y, exponent))),
+            Curve::YeoJohnson(Real(1.0)) | Curve::InverseYeoJohnson(Real(1.0)) => each!(|x| finite(x)),
+            Curve::YeoJohnson(Real(exponent)) => each!(|x| finite(math::yeo_johnson(x, exponent))),
+            Curve::InverseYeoJohnson(Real(exponent)) => each!(|y| finite(math::inverse_yeo_johnson(y, exponent))),
+            Curve::NormalQuantile => each!(|x| math::normal_quantile(x)),
+            Curve::NormalShare => each!(|x| math::normal_share(x)),
         }
     }};
 }
@@ -83,6 +120,10 @@ fn finite(x: f64) -> f64 {
 }
 
 impl Curve {
+    pub fn clip(low: Option<f64>, high: Option<f64>) -> Self {
+        Self::Clip { low: Real(low.unwrap_or(f64::NEG_INFINITY)), high: Real(high.unwrap_or(f64::INFINITY)) }
+    }
+
     pub fn apply(&self, values: &[f64], out: &mut Vec<f64>) {
         let of_each = match self {
             Self::Ln => math::Ln::of_each,

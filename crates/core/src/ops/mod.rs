@@ -1,14 +1,17 @@
 //! The operations that steps and expressions lower to. Each has one kernel, for batches and single rows.
 
 mod curve;
+mod rising;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use curve::Curve;
+pub use rising::{Polyline, Rising};
 
 use crate::column::{Cell, Column, NULL, Truth};
 use crate::expr::Function;
+use crate::forest::Forest;
 use crate::host::Signature;
 use crate::levels::Levels;
 use crate::simd::vectorised;
@@ -45,6 +48,11 @@ pub enum Op {
     Pick(Levels),
     /// The position of the flag that is 1, or their number if none is. Missing unless all the others are 0.
     Hot,
+    /// How many of the edges are at or below a float.
+    Bucket(Rising),
+    Polyline(Polyline),
+    /// Where the first argument is true, the prediction from the others, which are floats.
+    Forest(Forest),
     /// The bucket of a level of this type, as a float.
     Hash {
         buckets: u32,
@@ -131,6 +139,9 @@ impl Op {
                 map(args[0].integers(), out.floats_mut(), |row| fold(row.unwrap_or(0) as u64, folds.into()))
             }
             Self::Hot => hot(args, out.floats_mut()),
+            Self::Bucket(edges) => edges.buckets(args[0].floats(), out.floats_mut()),
+            Self::Polyline(line) => line.apply(args[0].floats(), out.floats_mut()),
+            Self::Forest(forest) => forest.predict(args[0].booleans(), &args[1..], out.floats_mut()),
             &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
             &Self::MoreThan(most) => {
                 let mut counts = vec![0u32; args[0].len()];

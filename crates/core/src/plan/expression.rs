@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 
 use super::{Effect, Field, Problem, Table, When};
 use crate::error::{Error, Result};
-use crate::expr::{self, Compiled, Scope};
+use crate::expr::{self, Compiled, Function, Scope};
 use crate::graph::{Graph, NodeId};
 use crate::ops::Op;
 use crate::time::Zone;
@@ -54,13 +54,29 @@ impl Scope for Reader<'_, '_> {
 impl Table<'_> {
     /// Compiles `text`, whose invalid values are reported under `name`.
     pub fn compute(&mut self, name: &str, text: &str, when: When) -> Result<Computed> {
+        self.compute_where(name, text, when, None)
+    }
+
+    /// Given the rows on which its result is `used`, invalid values on the others don't count.
+    pub fn compute_where(&mut self, name: &str, text: &str, when: When, used: Option<NodeId>) -> Result<Computed> {
         let mut reader = Reader { table: self, read: Vec::new() };
-        let compiled = expr::compile(text, &mut reader)?;
+        let mut compiled = expr::compile(text, &mut reader)?;
         let read = reader.read;
+        if let Some(used) = used {
+            for rows in compiled.failures.iter_mut().map(|failure| &mut failure.rows).chain(&mut compiled.made_missing)
+            {
+                *rows = self.graph.call(Function::And, &[*rows, used], Type::Boolean);
+            }
+        }
         let mut lineage: Vec<_> = read.iter().flat_map(|field| field.lineage.clone()).collect();
         lineage.sort();
         lineage.dedup();
         Ok(Computed { node: self.accept(name, compiled, when)?, formula: substitute(text, &read), lineage })
+    }
+
+    pub fn type_of(&mut self, text: &str) -> Result<Type> {
+        let compiled = expr::compile(text, &mut Reader { table: self, read: Vec::new() })?;
+        Ok(self.graph[compiled.value].ty)
     }
 
     /// Compiles a condition. One on the target applies only at fit, unless `when` says otherwise.

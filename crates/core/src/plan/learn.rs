@@ -14,8 +14,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Graph, NodeId};
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
-use crate::stats::{Fingerprint, Kind, Moments, Stat, Variety};
-use crate::types::Value;
+use crate::parallel::Settings;
+use crate::stats::{Drawn, Fingerprint, Kind, Moments, Stat, Variety};
+use crate::types::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
@@ -64,6 +65,8 @@ pub struct Knowledge {
     pub handed_over: VecDeque<Stage>,
     /// The first thing that the latest planning couldn't learn yet.
     pub unknown: Option<Topic>,
+    /// For a step that has much to compute from its statistics.
+    pub settings: Settings,
     earlier: (HashMap<Topic, Stored>, HashMap<Request, Stage>),
 }
 
@@ -87,6 +90,11 @@ impl From<Error> for Halt {
     }
 }
 
+/// The error for a learned value that no fit can have made.
+pub fn damaged(column: &str, why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::Fitted, format!("What was learned of `{column}` is damaged: {why}."))
+}
+
 impl Table<'_> {
     /// What this step knows of `column`: from the fitted file or, at fit, from `learn`. `None` while that waits.
     pub fn learn<T>(&mut self, column: &str, learn: impl FnOnce(&mut Ask) -> Result<T, Halt>) -> Result<Option<Arc<T>>>
@@ -94,13 +102,9 @@ impl Table<'_> {
         T: Serialize + DeserializeOwned + Send + Sync + 'static,
     {
         let topic = (self.step, column.to_string());
-        let damaged =
-            |why: String| Error::new(ErrorKind::Fitted, format!("What was learned of `{column}` is damaged: {why}."));
         let value = match self.knowledge.earlier.0.remove(&topic) {
-            Some(Stored::Typed(value, _)) => value.downcast().map_err(|_| damaged("it is of another kind".into()))?,
-            Some(Stored::Written(json)) => {
-                Arc::new(T::deserialize(&*json).map_err(|error| damaged(error.to_string()))?)
-            }
+            Some(Stored::Typed(value, _)) => value.downcast().map_err(|_| damaged(column, "it is of another kind"))?,
+            Some(Stored::Written(json)) => Arc::new(T::deserialize(&*json).map_err(|error| damaged(column, error))?),
             None => {
                 let asked = self.knowledge.requests.len();
                 match learn(&mut Ask { graph: self.graph, knowledge: self.knowledge, removals: &self.removals, column })
@@ -197,15 +201,45 @@ impl Ask<'_> {
 
     /// Empty if there are no values.
     pub fn quantiles(&mut self, x: NodeId, shares: &[f64]) -> Result<Vec<f64>, Halt> {
+        Ok(self.quantiles_and_ceilings(x, shares)?.into_iter().map(|(quantile, _)| quantile).collect())
+    }
+
+    /// Each quantile, and the least value that isn't below it.
+    pub fn quantiles_and_ceilings(&mut self, x: NodeId, shares: &[f64]) -> Result<Vec<(f64, f64)>, Halt> {
         let kind = Kind::Quantiles(shares.iter().copied().map(Real).collect());
         let Stat::Search(_, groups) = self.stat(kind, vec![x])? else { unreachable!("as asked") };
-        Ok(groups.groups().first().map(|search| search.quantiles(shares)).unwrap_or_default())
+        Ok(groups.groups().first().map(|search| search.quantiles_and_ceilings(shares).collect()).unwrap_or_default())
     }
 
     pub fn quantiles_by(&mut self, x: NodeId, shares: &[f64], by: &[NodeId]) -> Result<(Levels, Vec<Vec<f64>>), Halt> {
         let (kind, types) = (Kind::Quantiles(shares.iter().copied().map(Real).collect()), self.graph.types(by));
         let Stat::Search(_, groups) = self.stat(kind, [&[x], by].concat())? else { unreachable!("as asked") };
         Ok(groups.levels(&types, |search| search.quantiles(shares)))
+    }
+
+    /// Up to about `size` distinct rows, of those that have a value in the first column.
+    pub fn sample(&mut self, columns: &[NodeId], size: usize) -> Result<Vec<Drawn>, Halt> {
+        let types = self.graph.types(columns);
+        let Stat::Sample(sample) = self.stat(Kind::Sample(size), columns.into())? else { unreachable!("as asked") };
+        Ok(sample.drawn(&types))
+    }
+
+    /// A sample of distinct floats, rising, each with the number of rows that it stands for.
+    pub fn sample_of_numbers(&mut self, x: NodeId) -> Result<Vec<(f64, f64)>, Halt> {
+        let finite = self.curve(Curve::Finite, x);
+        let drawn = self.sample(&[finite], 1 << 15)?.into_iter();
+        let mut numbers: Vec<_> = drawn.filter_map(|row| Some((row.values[0].as_float()?, row.weight))).collect();
+        numbers.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(numbers)
+    }
+
+    /// A function of a column, to ask about.
+    pub fn curve(&mut self, curve: Curve, x: NodeId) -> NodeId {
+        self.graph.add(Op::Curve(curve), &[x], Type::Float)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.knowledge.settings
     }
 
     /// Each distinct combination of `keys`, end to end, in rising order with missing last, and its number of rows.

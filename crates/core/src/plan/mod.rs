@@ -22,7 +22,7 @@ pub use choose::Suits;
 pub use expression::Computed;
 use indexmap::IndexMap;
 pub use keyed::{Grouping, Keyed, Outcome, Rule, Work, is_staged, no_table, read_by_passes};
-pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, unfilled};
+pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, damaged, unfilled};
 pub use sample::{Goal, Learner};
 use serde::{Deserialize, Serialize};
 pub use table::{Field, Form, Table, identifier};

@@ -30,7 +30,7 @@ impl Table<'_> {
         let node = &self.graph[x];
         match node.op {
             Op::Curve(Curve::Fill(_)) | Op::PendingFill => self.is_finite(node.args[0]),
-            Op::Curve(_) | Op::ToFloat | Op::Lookup(_) => true,
+            Op::Curve(_) | Op::ToFloat | Op::Lookup(_) | Op::Polyline(_) => true,
             _ => false,
         }
     }

@@ -291,20 +291,30 @@ impl Search {
 
     /// The quantiles, interpolated as NumPy's are. Empty if there were no values.
     pub fn quantiles(&self, shares: &[f64]) -> Vec<f64> {
+        self.quantiles_and_ceilings(shares).map(|(quantile, _)| quantile).collect()
+    }
+
+    /// Each quantile, and the least value that isn't below it.
+    pub fn quantiles_and_ceilings(&self, shares: &[f64]) -> impl Iterator<Item = (f64, f64)> {
         let value = |at: usize| self.ranks[at].1.as_ref().expect("the search is done") + 0.0;
-        let between = |(at, share): (usize, &f64)| {
-            let (low, high, weight) = (value(2 * at), value(2 * at + 1), (share * (self.count - 1) as f64).fract());
-            if weight == 0.5 {
-                low.midpoint(high)
-            } else if (high - low).is_infinite() {
-                low * (1.0 - weight) + high * weight
-            } else if weight < 0.5 {
-                low + (high - low) * weight
-            } else {
-                high - (high - low) * (1.0 - weight)
-            }
-        };
-        shares.iter().enumerate().filter(|_| self.count > 0).map(between).collect()
+        shares.iter().enumerate().filter(|_| self.count > 0).map(move |(at, share)| {
+            let (low, high) = (value(2 * at), value(2 * at + 1));
+            let quantile = interpolate(low, high, (share * (self.count - 1) as f64).fract());
+            (quantile, if quantile > low { high } else { low })
+        })
+    }
+}
+
+/// The point that is a share `weight` of the way from `low` to `high`, as NumPy finds it but without overflow.
+pub fn interpolate(low: f64, high: f64, weight: f64) -> f64 {
+    if weight == 0.5 {
+        low.midpoint(high)
+    } else if (high - low).is_infinite() {
+        low * (1.0 - weight) + high * weight
+    } else if weight < 0.5 {
+        low + (high - low) * weight
+    } else {
+        high - (high - low) * (1.0 - weight)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Grouped, Moments, Search, Survey, Variety};
+use super::{Fingerprint, Grouped, Moments, Sample, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
 use crate::simd::vectorised;
@@ -20,6 +20,8 @@ pub enum Kind {
     Variety,
     /// This many features, and then the labels.
     Fingerprint(usize),
+    /// All the columns of a sample of this size. There are no groups.
+    Sample(usize),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +32,7 @@ pub enum Stat {
     Search(Vec<f64>, Grouped<Search>),
     Variety(Variety),
     Fingerprint(Fingerprint),
+    Sample(Sample),
 }
 
 impl Stat {
@@ -37,6 +40,7 @@ impl Stat {
         match kind {
             &Kind::Fingerprint(features) => Self::Fingerprint(Fingerprint::new(features)),
             Kind::Variety => Self::Variety(Variety::default()),
+            Kind::Sample(size) => Self::Sample(Sample::new(*size)),
             Kind::Counts => Self::Counts(Grouped::default()),
             Kind::Moments => Self::Moments(Grouped::default()),
             Kind::Quantiles(shares) => Self::Survey(shares.iter().map(|share| share.0).collect(), Grouped::default()),
@@ -47,6 +51,7 @@ impl Stat {
         match (self, columns) {
             (Self::Fingerprint(fingerprint), columns) => fingerprint.update(columns),
             (Self::Variety(variety), [values]) => variety.update(values),
+            (Self::Sample(sample), columns) => sample.update(columns),
             (Self::Counts(groups), by) => groups.update(
                 by,
                 || 0,
@@ -85,6 +90,7 @@ impl Stat {
         match (self, other) {
             (Self::Fingerprint(ours), Self::Fingerprint(theirs)) => ours.merge(theirs),
             (Self::Variety(ours), Self::Variety(theirs)) => ours.merge(theirs),
+            (Self::Sample(ours), Self::Sample(theirs)) => ours.merge(theirs),
             (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
             (Self::Moments(ours), Self::Moments(theirs)) => ours.merge(theirs, |ours, theirs| {
                 ours.0.merge(&theirs.0);
@@ -102,6 +108,7 @@ impl Stat {
     pub fn finish(&mut self) -> bool {
         match self {
             Self::Counts(_) | Self::Moments(_) | Self::Variety(_) | Self::Fingerprint(_) => return true,
+            Self::Sample(sample) => return sample.finish(),
             Self::Survey(shares, groups) => {
                 *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))
             }

@@ -1,0 +1,90 @@
+//! Fills a gap with one value for the column or for its row's group: the median, the mean, the mode or a constant.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Filled, Job, NO_VALUES, Strategy, fill_from, fill_with};
+use crate::error::Result;
+use crate::graph::NodeId;
+use crate::levels::Levels;
+use crate::ops::Op;
+use crate::plan::{Ask, Field, Halt, Table};
+use crate::types::{Type, Value};
+
+#[derive(Serialize, Deserialize)]
+struct Learned {
+    fill: Value,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    by: Option<Groups>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Groups {
+    keys: Levels,
+    fills: Levels,
+}
+
+/// `by` holds the keys of `groups`.
+pub fn fill(table: &mut Table, job: &Job, groups: &[Field], by: &[NodeId]) -> Result<Filled> {
+    let (mut x, ty) = (job.x, table.graph[job.x].ty);
+    let learned = table.learn(&job.field.name, |ask| learn(ask, job, by))?;
+    let node = match learned.as_deref() {
+        Some(learned) => {
+            if let Some(groups) = learned.by.as_ref().filter(|_| !by.is_empty()) {
+                let position = table.lookup(&groups.keys, by);
+                let fills = table.pick(&groups.fills, position, ty);
+                x = fill_from(table, x, fills);
+            }
+            fill_with(table, x, &learned.fill)
+        }
+        None if ty == Type::Float && by.is_empty() => table.graph.add(Op::PendingFill, &[x], ty),
+        None => table.pending(&[&[x], by].concat(), ty),
+    };
+    let mut sources = Vec::new();
+    if !groups.is_empty() {
+        sources.push(format!("fill_by({})", groups.iter().map(Field::argument).collect::<Vec<_>>().join(", ")));
+    }
+    sources.push(learned.map_or("?".into(), |learned| learned.fill.literal()));
+    Ok(Filled { node, sources })
+}
+
+fn learn(ask: &mut Ask, job: &Job, by: &[NodeId]) -> Result<Learned, Halt> {
+    let float = |x: Option<f64>| x.filter(|x| !x.is_nan()).map_or(Value::Null, Value::Float);
+    let (x, grouped) = (job.x, !by.is_empty());
+    let (overall, groups) = match job.strategy {
+        Strategy::Median => {
+            let median = |quantiles: Vec<f64>| float(quantiles.first().copied());
+            let groups = grouped.then(|| ask.quantiles_by(x, &[0.5], by));
+            let groups = groups.map(|found| found.map(|(keys, all)| (keys, all.into_iter().map(median).collect())));
+            (ask.quantiles(x, &[0.5]).map(median), groups)
+        }
+        Strategy::Mean => {
+            let mean = |moments: crate::stats::Moments| float((moments.count() > 0).then(|| moments.mean()));
+            let groups = grouped.then(|| ask.moments_by(x, by));
+            let groups = groups.map(|found| found.map(|(keys, all)| (keys, all.into_iter().map(mean).collect())));
+            (ask.moments(x).map(mean), groups)
+        }
+        Strategy::Mode => {
+            let groups = grouped.then(|| modes(ask, x, by));
+            (modes(ask, x, &[]).map(|(_, mut modes)| modes.pop().unwrap_or_default()), groups)
+        }
+        _ => (Ok(Value::Null), None),
+    };
+    let fill = Some(overall?).filter(|fill| *fill != Value::Null).or_else(|| job.given.clone());
+    let fill = fill.ok_or_else(|| ask.no_values(NO_VALUES))?;
+    Ok(Learned { fill, by: groups.transpose()?.map(|(keys, fills)| Groups { keys, fills: Levels::new(fills) }) })
+}
+
+/// The groups, and the commonest value in each.
+fn modes(ask: &mut Ask, x: NodeId, by: &[NodeId]) -> Result<(Levels, Vec<Value>), Halt> {
+    let (values, counts) = ask.counts(&[by, &[x]].concat())?;
+    let rows: Vec<_> = values.chunks(by.len() + 1).map(|row| row.split_at(by.len())).zip(counts).collect();
+    let (mut keys, mut modes) = (Vec::new(), Vec::new());
+    for group in rows.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
+        let present = group.iter().filter(|((_, value), _)| value[0] != Value::Null);
+        if let Some(((key, value), _)) = present.min_by_key(|(_, count)| std::cmp::Reverse(count)) {
+            keys.extend_from_slice(key);
+            modes.push(value[0].clone());
+        }
+    }
+    Ok((Levels::combinations(by.len().max(1), keys), modes))
+}
