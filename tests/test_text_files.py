@@ -410,6 +410,7 @@ def test_choosing_a_sheet(workbook):
     assert read(path, sheet="new") == read(path, sheet=3) == {"x": [2]}
     assert_refused(lambda: read(path), "`old`, `new`", "sheet:")
     assert_refused(lambda: read(path, sheet="neu"), "Did you mean `new`?")
+    assert read(workbook(about=[["Exported in March"], ["Amounts in EUR"]], data=[["x"], [1]])) == {"x": [1]}
 
 
 def test_faults_in_a_workbook(workbook, file):

@@ -52,7 +52,7 @@ pub struct Read {
     /// Whether a row may end early, so that its last values are missing. By default that is an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub short_rows: Option<bool>,
-    /// The sheet of a workbook: its name, or its position from 1. Needed if more than one holds anything.
+    /// The sheet of a workbook: its name, or its position from 1. Needed if more than one holds a table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sheet: Option<Sheet>,
 }

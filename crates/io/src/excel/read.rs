@@ -67,10 +67,15 @@ fn choose(input: &Input, workbook: &mut Workbook, wanted: Option<&Sheet>) -> Res
             .cloned()
             .ok_or_else(|| absent(position.to_string(), " They count from 1.".into())),
         None => {
-            let mut used = Vec::new();
+            let (mut tables, mut notes) = (Vec::new(), Vec::new());
             for (name, _) in names.iter().zip(visible).filter(|&(_, is_visible)| is_visible) {
-                used.extend(decoding(input, || holds_anything(workbook, name))?.then(|| name.clone()));
+                match decoding(input, || contents(workbook, name))? {
+                    Contents::Nothing => {}
+                    Contents::Notes => notes.push(name.clone()),
+                    Contents::Table => tables.push(name.clone()),
+                }
             }
+            let used = if tables.is_empty() { notes } else { tables };
             match &used[..] {
                 [] => Err(Error::file(format!("{} is empty: no visible sheet holds anything.", input.name()))),
                 [only] => Ok(only.clone()),
@@ -84,14 +89,25 @@ fn choose(input: &Input, workbook: &mut Workbook, wanted: Option<&Sheet>) -> Res
     }
 }
 
-fn holds_anything(workbook: &mut Workbook, sheet: &str) -> Result<bool, calamine::XlsxError> {
-    let mut cells = workbook.worksheet_cells_reader(sheet)?;
+enum Contents {
+    Nothing,
+    /// A few lines of text in one column.
+    Notes,
+    Table,
+}
+
+fn contents(workbook: &mut Workbook, sheet: &str) -> Result<Contents, calamine::XlsxError> {
+    let (mut cells, mut first_column) = (workbook.worksheet_cells_reader(sheet)?, None);
     while let Some(cell) = cells.next_cell()? {
-        if *cell.get_value() != DataRef::Empty {
-            return Ok(true);
+        let (row, column) = cell.get_position();
+        match cell.get_value() {
+            DataRef::Empty => {}
+            DataRef::String(_) | DataRef::SharedString(_)
+                if row < 30 && *first_column.get_or_insert(column) == column => {}
+            _ => return Ok(Contents::Table),
         }
     }
-    Ok(false)
+    Ok(first_column.map_or(Contents::Nothing, |_| Contents::Notes))
 }
 
 /// The sheet's rows in a temporary file. Reading gives them as lines, all as wide as the widest.
