@@ -279,3 +279,63 @@ fn checksum(json: &Json) -> String {
     feed(&mut hash, json);
     format!("{:016x}", hash.digest())
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+    use serde_json::json;
+
+    use super::*;
+    use crate::parallel::Settings;
+    use crate::run::Given;
+    use crate::source::Frame;
+
+    /// The JSON pointer of `json`, and of everything in it.
+    fn pointers(json: &Json, path: String, all: &mut Vec<String>) {
+        match json {
+            Json::Array(items) => {
+                items.iter().zip(0..).for_each(|(item, at)| pointers(item, format!("{path}/{at}"), all))
+            }
+            Json::Object(items) => items.iter().for_each(|(key, item)| pointers(item, format!("{path}/{key}"), all)),
+            _ => {}
+        }
+        all.push(path);
+    }
+
+    #[test]
+    fn a_wrong_learned_value_under_a_right_checksum_never_panics() {
+        let numbers = |values: [f64; 4]| Arc::new(Float64Array::from(values.to_vec())) as ArrayRef;
+        let text = Arc::new(StringArray::from(vec!["a", "a", "b", "b"])) as ArrayRef;
+        let columns = [("x", numbers([1.0, 2.0, f64::NAN, 9.0])), ("z", numbers([4.0, 3.0, 2.0, 1.0])), ("c", text)];
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        let steps = json!([
+            {"impute": {"columns": ["x", "c"], "strategy": "forest"}},
+            {"clip": {"columns": "x", "quantiles": [0.1, 0.9]}},
+            {"power": {"columns": "x"}},
+            {"quantile": {"columns": "x", "output": "normal"}},
+            {"bin": {"columns": "x", "count": 3}},
+        ]);
+        let recipe = Recipe::from_json(json!({"steps": steps})).unwrap();
+        let fitted = recipe.fit(&Frame::new(batch.schema(), vec![batch]), &Settings::default()).unwrap();
+        let mut whole: Json = serde_json::from_str(&fitted.to_json()).unwrap();
+        whole.as_object_mut().unwrap().shift_remove("checksum");
+
+        let (mut paths, mut refused, mut ran) = (Vec::new(), 0, 0);
+        pointers(&whole["learned"], "/learned".into(), &mut paths);
+        for path in &paths {
+            for wrong in [json!(null), json!([]), json!([[]]), json!([1, 0]), json!(-1e308), json!(0), json!("AAAA")] {
+                let mut file = whole.clone();
+                *file.pointer_mut(path).unwrap() = wrong;
+                file["checksum"] = checksum(&file).into();
+                let Ok(fitted) = Fitted::from_json(&file.to_string()) else {
+                    refused += 1;
+                    continue;
+                };
+                let row = [Given::Float(f64::NAN), Given::Float(2.0), Given::Text("")];
+                let mut transform = fitted.bind_row(&["x", "z", "c"]).unwrap();
+                ran += usize::from(transform.run(|at| Ok(row[at].clone()), |_, _| {}).is_ok());
+            }
+        }
+        assert!(refused > paths.len() && ran > 0);
+    }
+}
