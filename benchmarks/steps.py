@@ -212,7 +212,7 @@ JOBS = [
         "bin edges",
         FULL,
         sf.bin(edges=[10, 20, 50]),
-        select(sum((ALL >= edge).cast(pl.Int32) for edge in [10, 20, 50]).name.keep()),
+        select(sum((edge <= ALL).cast(pl.Int32) for edge in [10, 20, 50]).name.keep()),
     ),
     Job("bin quantile", FULL, sf.bin(count=10), polars_bins, skp.KBinsDiscretizer(10, encode="ordinal").fit_transform),
     Job("cyclic", ["hour"], sf.cyclic(period=24), select(ANGLE.sin().alias("hour_sin"), ANGLE.cos().alias("hour_cos"))),
