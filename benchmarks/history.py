@@ -78,7 +78,9 @@ def asof_join(entities: int, rounds: int = 2) -> Result:
         return left.join_asof(right, on="ts", by="user_id", check_sortedness=False).sort("row").drop("row").collect()
 
     def duck() -> pa.Table:
-        return duckdb.sql("select orders.*, score from orders asof left join scores using (user_id, ts)").to_arrow_table()
+        return duckdb.sql(
+            "select orders.*, score from orders asof left join scores using (user_id, ts)"
+        ).to_arrow_table()
 
     def ours() -> pl.DataFrame:
         return fitted.transform(frame, tables={"scores": table})

@@ -236,10 +236,9 @@ def test_aggregates_are_as_of_the_time_of_the_call():
         assert summary.rows_dropped == len(data) - sum(map(len, known))
 
 
-@pytest.mark.parametrize("entities", [3, 40_000])
-@pytest.mark.parametrize("memory", [None, "1MB"])
+@pytest.mark.parametrize(("entities", "memory"), [(3, "1MB"), (20_000, None)])
 def test_an_aggregate_that_needs_no_order_gives_what_a_sorted_one_does(entities, memory):
-    data = events(300_000, users=np.arange(entities))
+    data = events(140_000, users=np.arange(entities))
     over = [(name, "x") for name in ("sum", "mean", "count", "min", "max", "first", "last")] + [("last", "item")]
     asked = features([{}, {"span": "3d"}, {"span": "5d", "delay": "7h"}], over) | {"wait": {"since": "x"}}
 

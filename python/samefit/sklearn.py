@@ -52,7 +52,9 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         super().set_params(**{key: value for key, value in params.items() if "__" not in key})
         tuned = {key: value for key, value in params.items() if "__" in key}
         if unknown := tuned.keys() - self.get_params().keys():
-            raise ValueError(f"Invalid parameters {sorted(unknown)}. Valid parameters are: {sorted(self.get_params())}.")
+            raise ValueError(
+                f"Invalid parameters {sorted(unknown)}. Valid parameters are: {sorted(self.get_params())}."
+            )
         if tuned and self.recipe is not None:
             written = self.recipe.to_dict()
             for label, name, options in _tunable(written):
@@ -81,7 +83,9 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         names = self.fitted_.feature_names
         if input_features is not None:
             if len(input_features) != self.n_features_in_:
-                raise ValueError(f"input_features should have length equal to number of features ({self.n_features_in_})")
+                raise ValueError(
+                    f"input_features should have length equal to number of features ({self.n_features_in_})"
+                )
             if hasattr(self, "feature_names_in_"):
                 if list(input_features) != list(self.feature_names_in_):
                     raise ValueError("input_features is not equal to feature_names_in_")

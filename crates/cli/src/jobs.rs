@@ -72,6 +72,7 @@ fn open_given(
         tables,
         as_of: given.as_of.clone(),
         default_memory: Some(samefit_io::memory_limit(settings)),
+        unordered: false,
     })
 }
 

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::explain::Explanation;
 use crate::fitted::Fitted;
 use crate::graph::{Graph, NodeId};
-use crate::history::{Context, Planned, Rows, Staged};
+use crate::history::{Context, Passes, Planned, Rows, Staged};
 use crate::parallel::{Progress, Settings, map_in_order};
 use crate::plan::{self, Check, Effect, Goal, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
 use crate::recipe::Recipe;
@@ -37,7 +37,7 @@ impl Recipe {
         let mut fitter = Fitter::new(self, &input.source().schema(), input.source().inferred(), input.context())?;
         fitter.knowledge.settings = settings.clone();
         while !fitter.is_done() {
-            input.prepare_scan(&fitter, settings)?;
+            input.run_all(&fitter.passes(), settings)?;
             fitter.advance(fitter.scan(input.source(), settings)?)?;
         }
         fitter.finish()
@@ -47,7 +47,7 @@ impl Recipe {
 impl Fitted {
     /// What to bind for a transform of `input`, once its passes have run and any [preparation](Fitted::preparation).
     pub fn ready_for(&self, input: &mut Staged, purpose: Purpose, settings: &Settings) -> Result<Self> {
-        input.prepare(self, purpose, settings)?;
+        input.run_all(&self.passes(purpose), settings)?;
         let source = input.source();
         let Some(mut fitter) = self.preparation(&source.schema(), source.rows(), purpose)? else {
             return Ok(self.clone());
@@ -196,14 +196,15 @@ impl Fitter {
     /// The input columns that the next scan reads.
     pub fn columns(&self) -> Vec<&str> {
         let read: HashSet<_> = self.program.inputs.iter().map(|input| &input.name).collect();
-        self.inputs.types.keys().filter(|name| read.contains(name)).map(String::as_str).collect()
+        let staged = self.plan.passes.iter().flat_map(|pass| &pass.outcomes).map(|outcome| &outcome.name);
+        self.inputs.types.keys().chain(staged).filter(|name| read.contains(name)).map(String::as_str).collect()
     }
 
-    /// The plan so far, and the inputs that the next scan reads, with those that passes add.
-    pub(crate) fn next_scan(&self) -> (Planned<'_>, Vec<&str>) {
+    /// What must be added to the input before the next scan.
+    pub fn passes(&self) -> Passes<'_> {
         let planned =
             Planned { recipe: &self.recipe, graph: &self.graph, plan: &self.plan, purpose: Purpose::Training };
-        (planned, self.program.inputs.iter().map(|input| input.name.as_str()).collect())
+        Passes::for_scan(planned, &self.columns())
     }
 
     /// The next scan may leave out rows that fail any of these.

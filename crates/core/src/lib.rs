@@ -32,7 +32,7 @@ pub use error::{Cause, Error, ErrorKind, Result, did_you_mean};
 pub use explain::{Explained, Explanation, Lesson};
 pub use fit::{Fitter, Partial};
 pub use fitted::Fitted;
-pub use history::{Context, History, Rows, Staged};
+pub use history::{Context, Findings, History, Next, Passes, Rows, Spread, Staged};
 pub use host::{Format, Functions, HostFunction, Signature};
 pub use inverse::Inverse;
 pub use parallel::{Progress, Settings, map_in_order};

@@ -34,6 +34,7 @@ impl Given {
             tables,
             as_of: self.as_of.clone(),
             default_memory: Some(samefit_io::memory_limit(settings)),
+            unordered: false,
         })
     }
 }

@@ -24,7 +24,7 @@ mod native {
     use super::{call::Limits, fitted::Fitted, fitted::Job, recipe::Recipe, table::Column, table::Table};
 
     #[pymodule_export]
-    use super::spark::{Files, Fitter, Partial, Reading, Share, Tally};
+    use super::spark::{Entities, Files, Findings, Fitter, Partial, Reading, Share, Tally};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

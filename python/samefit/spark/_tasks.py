@@ -197,12 +197,12 @@ class Assemble:
         made, positions = self.transforming.make(rows)
         arrays, unused = [], iter(made)
         for name, passed, arrow in self.columns:
-            array = _cast(name, next(unused) if passed is None else rows[passed], arrow)
+            array = cast(name, next(unused) if passed is None else rows[passed], arrow)
             arrays.append(array if passed is None or positions is None else array.take(positions))
         return pa.Table.from_arrays(arrays, [name for name, _, _ in self.columns])
 
 
-def _cast(name: str, array: Any, arrow: Any) -> Any:
+def cast(name: str, array: Any, arrow: Any) -> Any:
     try:
         return array if arrow is None or array.type == arrow else array.cast(arrow)
     except pa.ArrowInvalid as error:

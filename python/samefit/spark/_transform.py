@@ -12,7 +12,8 @@ from pyspark.sql import types as T
 from samefit import _native
 from samefit._errors import RecipeError
 from samefit._reports import Run, Summary
-from samefit.spark._fit import measure
+from samefit.spark._measures import measure
+from samefit.spark._passes import Staging
 from samefit.spark._rows import EVERY_ROW, FrameRows, Rows
 from samefit.spark._ship import ship
 from samefit.spark._tasks import Assemble, Beside, Transforming, Unpredict, made_names
@@ -27,13 +28,14 @@ class _Output(NamedTuple):
     """The Arrow type that it must be cast to."""
 
 
-def run(fitted: _native.Fitted, asked: Transforming, rows: Rows, vector: str | None) -> Run:
+def run(fitted: _native.Fitted, asked: Transforming, staging: Staging, vector: str | None) -> Run:
     """Starts a job, to count the summary."""
+    rows = staging.rows
     output, counting = frame(fitted, asked, rows, vector), replace(asked, product="counts")
     share = counting.share(rows.like, fitted)
-    total, notes = share.count(asked.limits.native()), rows.files.notes() if rows.files else []
+    total, notes = share.count(asked.limits.native()), staging.files.notes() if staging.files else []
     measure(total, counting, rows, share.columns(), EVERY_ROW)
-    summary = Summary(*share.summary(total, notes))
+    summary = Summary(*share.summary(total, notes, staging.findings()))
     rejects = frame(fitted, replace(asked, product="rejects"), rows, None)
     return Run(output, rejects if share.quarantines() else rejects.limit(0), summary)
 

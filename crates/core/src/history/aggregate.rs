@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::pass::{Gathered, Pass, Passed};
+use super::pass::{Gathered, Pass, Passed, Seen};
 use super::sources::Reshaped;
 use super::tape::Tape;
 use super::word::{Decoder, Word, rank};
@@ -10,21 +10,38 @@ use crate::error::Result;
 use crate::plan::Effect;
 use crate::types::Type;
 
+/// The aggregates, in no order.
+pub struct Entities {
+    pub columns: Vec<Vec<Word>>,
+    /// How many of the input's rows weren't too late to count.
+    pub counted: u64,
+    pub history: Option<Seen>,
+    pub input: Seen,
+    pub decoder: Decoder,
+}
+
 impl<'a> Pass<'_, 'a> {
     pub fn aggregate(&self) -> Result<Passed<'a>> {
         let as_of = if self.keyed.grouping.order.is_empty() { i64::MAX } else { self.as_of()? };
-        let Gathered { partitions, history, input, decoder } = self.gather(&self.values(), as_of)?;
-        let results = self.sort(partitions, &decoder, (self.outcomes.len(), false), || self.features(as_of))?;
-        let columns = (0..self.outcomes.len()).map(|at| results.concatenate(at)).collect::<Result<Vec<_>>>()?;
+        let Entities { columns, counted, history, input, decoder } =
+            self.fold(as_of)?.map_or_else(|| self.aggregate_in_order(as_of), Ok)?;
         let order = self.order_of_keys(&columns, &decoder);
         let in_order = |column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
         let tapes = columns.into_iter().map(|column| in_order(column).map(Tape::from)).collect::<Result<_>>()?;
         let notes = self.overlap(history.as_ref(), &input);
-        let later = input.summary.rows_out - input.routes.iter().map(|route| route.len() as u64).sum::<u64>();
+        let later = input.summary.rows_out - counted;
         let mut summary = self.account(input.summary);
         summary.count(self.keyed.step, Effect::Dropped, later);
         summary.notes.extend(notes);
-        Ok(Passed { input: Reshaped::rows(self.made(tapes, &decoder), summary), history: None })
+        Ok(Passed { input: Reshaped::rows(self.made(tapes, &decoder), summary), history: None, oldest: None })
+    }
+
+    fn aggregate_in_order(&self, as_of: i64) -> Result<Entities> {
+        let Gathered { partitions, history, input, decoder } = self.gather(&self.values(), as_of)?;
+        let results = self.sort(partitions, &decoder, (self.outcomes.len(), false), || self.features(as_of))?;
+        let columns = (0..self.outcomes.len()).map(|at| results.concatenate(at)).collect::<Result<_>>()?;
+        let counted = input.routes.iter().map(|route| route.len() as u64).sum();
+        Ok(Entities { columns, counted, history, input, decoder })
     }
 
     /// The rows by their keys, which are the first columns. Each comes after a number that it was sorted by.

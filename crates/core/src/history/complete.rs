@@ -133,7 +133,7 @@ impl<'a> Pass<'_, 'a> {
         summary.count(self.keyed.step, Effect::Added, added);
         summary.notes.extend(notes);
         let history = self.history().map(|_| Reshaped::rows(self.made(old, &decoder), Summary::default()));
-        Ok(Passed { input: Reshaped::rows(self.made(new, &decoder), summary), history })
+        Ok(Passed { input: Reshaped::rows(self.made(new, &decoder), summary), history, oldest: None })
     }
 
     /// Appends the rows, and those that their gaps add, to the history's `tapes` or the input's.

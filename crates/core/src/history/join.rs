@@ -30,15 +30,28 @@ pub struct AsOf {
     pub tolerance: Option<Length>,
 }
 
+impl Lookup {
+    fn blame(&self, error: Error) -> Error {
+        in_source(&format!("the table `{}`", self.table), error)
+    }
+
+    /// That of the table's time, if it has one.
+    pub fn axis(&self, otherwise: Axis) -> Axis {
+        self.as_of.as_ref().map_or(otherwise, |as_of| Axis(as_of.time.1))
+    }
+}
+
 /// The table's row that an entity's next rows get.
 struct Matcher<'p, 'a> {
     pass: &'p Pass<'p, 'a>,
     lookup: &'p Lookup,
     decoder: &'p Decoder,
-    /// The column with a table row's position, which is missing in the input's. Then come its own time and its values.
-    position: usize,
-    /// The row's own time and position.
-    best: Option<(i64, Word)>,
+    /// The column with when a table's row was written, which is missing in the input's rows. Then comes its own time.
+    written: usize,
+    /// The row's own time, and when it was written.
+    best: Option<(i64, i64)>,
+    /// Whether a different row is as good, and the table has no order to tell which is the last.
+    is_tied: bool,
     /// What a match gives for each outcome, and where the table has it.
     values: Vec<(Word, Option<usize>)>,
     /// The bits of the greatest age of a match, or -1.
@@ -46,37 +59,50 @@ struct Matcher<'p, 'a> {
 }
 
 impl Matcher<'_, '_> {
+    #[inline]
     fn offer(&mut self, columns: &Columns, row: usize) -> Result<()> {
         if self.best.is_some() && self.lookup.as_of.is_none() {
-            let key: Vec<_> = columns[self.pass.keys()].iter().map(|key| key[row]).collect();
-            let (table, entity) = (&self.lookup.table, self.pass.entity(&key, self.decoder));
-            return Err(Error::data(format!(
-                "The table `{table}` has more than one row for {entity}, and a join can't multiply rows. Leave one row for \
-                 each key, or use `asof_join`."
-            ))
-            .in_column(&self.lookup.keys[0].0));
+            let advice = "and a join can't multiply rows. Leave one row for each key, or use `asof_join`";
+            return Err(self.repeated(columns, row, advice));
         }
-        let own_time = if columns[self.position + 1][row] == MISSING { TIME } else { self.position + 1 };
-        let offered = Some((columns[own_time][row] as i64, columns[self.position][row]));
-        if offered > self.best {
+        let own_time = if columns[self.written + 1][row] == MISSING { TIME } else { self.written + 1 };
+        let offered = Some((columns[own_time][row] as i64, columns[self.written][row] as i64));
+        if offered >= self.best {
+            let mut differs = self.is_tied;
+            for (value, column) in &mut self.values {
+                let word = column.map_or(0, |column| columns[column][row]);
+                differs |= std::mem::replace(value, word) != word;
+            }
+            self.is_tied = offered == self.best && differs && self.pass.minds_ties();
             self.best = offered;
-            self.values.iter_mut().for_each(|(value, column)| *value = column.map_or(0, |column| columns[column][row]));
         }
         Ok(())
+    }
+
+    #[cold]
+    fn repeated(&self, columns: &Columns, row: usize, advice: &str) -> Error {
+        let key: Vec<_> = columns[self.pass.keys()].iter().map(|key| key[row]).collect();
+        let (table, entity) = (&self.lookup.table, self.pass.entity(&key, self.decoder));
+        let mut error = Error::data(format!("The table `{table}` has more than one row for {entity}, {advice}."));
+        error.column = self.lookup.keys.first().map(|(name, _)| name.clone());
+        error
     }
 }
 
 impl Logic for Matcher<'_, '_> {
     fn feed(&mut self, columns: &Columns, rows: Range<usize>, out: &mut [Vec<Word>]) -> Result<()> {
         let tolerance = self.lookup.as_of.as_ref().and_then(|as_of| as_of.tolerance);
-        let (times, positions, axis) = (&columns[TIME], &columns[self.position], self.pass.axis());
+        let (times, written, axis) = (&columns[TIME], &columns[self.written], self.pass.axis());
         let mut oldest = -1;
         for row in rows {
             let time = times[row] as i64;
             let mut matched = self.best.filter(|&(own, _)| tolerance.is_none_or(|length| own >= length.before(time)));
-            if positions[row] != MISSING {
+            if written[row] != MISSING {
                 self.offer(columns, row)?;
                 matched = None;
+            } else if self.is_tied && matched.is_some() {
+                let advice = "at one time, and no order to tell which is the last. Leave one, or set `ties: any`";
+                return Err(self.repeated(columns, row, advice));
             }
             oldest = matched.map_or(oldest, |(own, _)| oldest.max(axis.between(own, time).to_bits() as i64));
             for (out, &(value, column)) in out.iter_mut().zip(&self.values) {
@@ -90,7 +116,7 @@ impl Logic for Matcher<'_, '_> {
     }
 
     fn end(&mut self, _: &[Word], _: &mut [Vec<Word>]) -> Result<()> {
-        self.best = None;
+        (self.best, self.is_tied) = (None, false);
         Ok(())
     }
 }
@@ -99,63 +125,77 @@ impl<'a> Pass<'_, 'a> {
     pub fn join(&self, lookup: &Lookup) -> Result<Passed<'a>> {
         let history = self.history().filter(|_| self.history_goes_on).map(|rows| self.look_up(lookup, rows));
         let history = history.transpose().map_err(|error| in_source("the history", error))?;
-        Ok(Passed { history, input: self.look_up(lookup, self.input)? })
+        Ok(Passed { history: history.map(|passed| passed.input), ..self.look_up(lookup, self.input)? })
     }
 
-    fn look_up(&self, lookup: &Lookup, rows: &Rows<'a>) -> Result<Rows<'a>> {
+    fn table(&self, lookup: &Lookup) -> Result<&Rows<'a>> {
         let tables = &self.context.tables;
-        let table = tables.get(&lookup.table).ok_or_else(|| no_table(&lookup.table, tables.keys()))?;
-        let (mut graph, position) = (Graph::default(), self.keys().end);
+        tables.get(&lookup.table).ok_or_else(|| no_table(&lookup.table, tables.keys()))
+    }
+
+    /// Reads the table's time, keys and time of writing, leaves a column free, then reads its values. Gives the column
+    /// of each outcome too.
+    pub fn table_reader(&self, lookup: &Lookup) -> Result<(Reader<'_>, Vec<Option<usize>>)> {
+        let (mut graph, mut columns) = (Graph::default(), Vec::new());
         let mut read = |(name, ty): &(String, Type)| graph.input(name, *ty);
         let mut nodes = vec![lookup.as_of.as_ref().map(|as_of| read(&as_of.time))];
         nodes.extend(lookup.keys.iter().map(|key| Some(read(key))));
-        nodes.resize(position + 1, None);
-        nodes.push(lookup.as_of.as_ref().and_then(|as_of| as_of.known_at.as_ref()).map(&mut read));
-        let mut values = Vec::new();
+        nodes.resize(self.keys().end, None);
+        nodes.extend([lookup.as_of.as_ref().and_then(|as_of| as_of.known_at.as_ref()).map(&mut read), None]);
         for outcome in &self.outcomes {
             let joined = if let Rule::Joined(name) = &outcome.rule { Some((name.clone(), outcome.ty)) } else { None };
-            values.push((MISSING, joined.is_some().then_some(nodes.len())));
+            columns.push(joined.is_some().then_some(nodes.len()));
             nodes.extend(joined.as_ref().map(|column| Some(read(column))));
         }
-
-        let count = partitions_for([table.rows(), rows.rows()].into_iter().sum());
-        let (mut partitions, encoder) = (Partitions::new(count, nodes.len()), Encoder::default());
-        Reader::new(self.planned.recipe, &graph, &**table, Vec::new(), &nodes)
-            .and_then(|reader| {
-                self.add(&mut partitions, (&reader, &encoder), i64::MAX, |words| self.settle_table(lookup, words))
-            })
-            .map_err(|error| in_source(&format!("the table `{}`", lookup.table), error))?;
-        let mut own = self.leading();
-        own.resize(nodes.len(), None);
-        let reader = self.reader(self.planned.graph, &**rows, &own)?;
-        let seen = self.add(&mut partitions, (&reader, &encoder), i64::MAX, |words| self.settle(words, self.axis()))?;
-
-        let (decoder, oldest) = (&encoder.finish(), &AtomicI64::new(-1));
-        let matcher = || Matcher { pass: self, lookup, decoder, position, best: None, values: values.clone(), oldest };
-        let results = self.sort(partitions, decoder, (values.len(), true), matcher)?;
-        let made = self.made(results.restore(seen.routes, self.store, self.settings)?, decoder);
-        let oldest = u64::try_from(oldest.load(Relaxed)).ok().filter(|_| lookup.as_of.is_some());
-        let note = oldest.map(|age| {
-            let (step, age) = (self.keyed.step + 1, self.axis().describe(f64::from_bits(age)));
-            format!("Step {step}: the oldest match in `{}` was {age} old.", lookup.table)
-        });
-        Ok(Extended::rows(rows.clone(), made, note.into_iter().collect()))
+        let reader = Reader::new(self.planned.recipe, &graph, &**self.table(lookup)?, Vec::new(), &nodes);
+        Ok((reader.map_err(|error| lookup.blame(error))?, columns))
     }
 
-    /// Numbers the table's rows, and moves each to the time that it was written, if that is later than its own.
+    fn look_up(&self, lookup: &Lookup, rows: &Rows<'a>) -> Result<Passed<'a>> {
+        let ((theirs, columns), written) = (self.table_reader(lookup)?, self.keys().end);
+        let mut nodes = self.leading();
+        nodes.resize(written + 2 + columns.iter().flatten().count(), None);
+        let ours = self.reader(self.planned.graph, &**rows, &nodes)?;
+        let count = partitions_for([self.table(lookup)?.rows(), rows.rows()].into_iter().sum());
+        let (mut partitions, encoder) = (Partitions::new(count, nodes.len()), Encoder::default());
+        // The table's rows go first, so that each comes before the input's rows of the same time.
+        self.add(&mut partitions, (&theirs, &encoder), i64::MAX, |words| self.settle_table(lookup, words))
+            .map_err(|error| lookup.blame(error))?;
+        let seen = self.add(&mut partitions, (&ours, &encoder), i64::MAX, |words| self.settle(words, self.axis()))?;
+
+        let (decoder, oldest) = (&encoder.finish(), &AtomicI64::new(-1));
+        let matcher = || {
+            let values = columns.iter().map(|&column| (MISSING, column)).collect();
+            Matcher { pass: self, lookup, decoder, written, best: None, is_tied: false, values, oldest }
+        };
+        let results = self.sort(partitions, decoder, (columns.len(), true), matcher)?;
+        let made = self.made(results.restore(seen.routes, self.store, self.settings)?, decoder);
+        let oldest = u64::try_from(oldest.load(Relaxed)).ok().filter(|_| lookup.as_of.is_some()).map(f64::from_bits);
+        let oldest = oldest.map(|age| {
+            let (step, words) = (self.keyed.step + 1, self.axis().describe(age));
+            (age, format!("Step {step}: the oldest match in `{}` was {words} old.", lookup.table))
+        });
+        let notes = oldest.iter().map(|(_, note)| note.clone()).collect();
+        Ok(Passed { input: Extended::rows(rows.clone(), made, notes), history: None, oldest })
+    }
+
+    /// Moves each of the table's rows to the time that it was written, if that is later than its own.
     fn settle_table(&self, lookup: &Lookup, words: &mut Words) -> (i64, i64) {
-        let position = self.keys().end;
-        words.columns[position] = Some((0..words.len).map(|row| (words.part << 32 | row) as Word).collect());
-        let range = self.settle(words, lookup.as_of.as_ref().map_or(self.axis(), |as_of| Axis(as_of.time.1)));
-        if let Some((_, ty)) = lookup.as_of.as_ref().and_then(|as_of| as_of.known_at.as_ref())
-            && let Ok([Some(times), Some(written)]) = words.columns.get_disjoint_mut([TIME, position + 1])
-        {
-            Axis(*ty).place(written);
-            for (time, written) in times.iter_mut().zip(written) {
-                // A row with no time of writing is never known.
-                let known = if *written == MISSING { i64::MAX } else { (*written as i64).max(*time as i64) };
-                *written = std::mem::replace(time, known as Word);
+        let (at, range) = (self.keys().end, self.settle(words, lookup.axis(self.axis())));
+        match (
+            lookup.as_of.as_ref().and_then(|as_of| as_of.known_at.as_ref()),
+            words.columns.get_disjoint_mut([TIME, at, at + 1]),
+        ) {
+            (Some((_, ty)), Ok([Some(times), Some(written), own_times])) => {
+                *own_times = Some(times.clone());
+                Axis(*ty).place(written);
+                for (time, written) in times.iter_mut().zip(written) {
+                    // A row with no time of writing is never known.
+                    *written = if *written == MISSING { i64::MAX as Word } else { *written };
+                    *time = (*time as i64).max(*written as i64) as Word;
+                }
             }
+            _ => words.columns[at] = Some(vec![0; words.len]),
         }
         range
     }

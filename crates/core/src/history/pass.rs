@@ -5,18 +5,19 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::axis::Axis;
+use super::passes::Planned;
 use super::reader::{Reader, Words};
 use super::shuffle::{Partitions, Route, deal, partitions_for};
 use super::sort::{Logic, Sorter, TIME};
 use super::sources::{Made, Rows};
-use super::staged::{Context, History, Planned};
+use super::staged::{Context, History};
 use super::tape::{Store, Tape};
 use super::word::{Decoder, Encoder, MISSING, Word, level};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, NodeId};
 use crate::parallel::{Settings, lock};
-use crate::plan::{Check, Effect, Keyed, Outcome, When};
-use crate::run::{Purpose, Summary};
+use crate::plan::{Check, Effect, Keyed, Outcome, Work};
+use crate::run::Summary;
 use crate::source::Source;
 use crate::types::{Type, Value};
 
@@ -38,6 +39,8 @@ pub struct Pass<'p, 'a> {
 pub struct Passed<'a> {
     pub input: Rows<'a>,
     pub history: Option<Rows<'a>>,
+    /// The greatest age of a match, and what the summary says of it.
+    pub oldest: Option<(f64, String)>,
 }
 
 /// What was seen of one source.
@@ -72,6 +75,15 @@ pub fn in_source(what: &str, mut error: Error) -> Error {
 impl<'a> Pass<'_, 'a> {
     pub fn history(&self) -> Option<&Rows<'a>> {
         if let History::Earlier(rows) = &self.context.history { Some(rows) } else { None }
+    }
+
+    pub fn locate(&self, error: Error) -> Error {
+        if error.step.is_some() { error } else { self.planned.recipe.locate(Some(self.keyed.step), error) }
+    }
+
+    /// Whether a tie that would change a result is an error.
+    pub fn minds_ties(&self) -> bool {
+        self.context.unordered && !self.keyed.grouping.any_ties
     }
 
     pub fn axis(&self) -> Axis {
@@ -115,7 +127,7 @@ impl<'a> Pass<'_, 'a> {
     /// Reads `nodes` with the checks that decide which rows take part and whether those values are valid. If the
     /// rows end here, it makes the other checks too.
     pub fn reader<'r>(&'r self, graph: &Graph, source: &'r dyn Source, nodes: &[Option<NodeId>]) -> Result<Reader<'r>> {
-        let skipped = if self.planned.purpose == Purpose::Training { When::Transform } else { When::Fit };
+        let skipped = self.planned.skipped();
         let (absent, all) = (absent(graph, source), self.keyed.reshapes());
         let checks = self.keyed.checks.iter().filter(|check| check.when != skipped && !graph[check.rows].pending);
         let is_rule = |check: &Check| check.effect == Effect::Dropped || (all && check.subject.is_none());
@@ -258,10 +270,42 @@ impl<'a> Pass<'_, 'a> {
             let row_bytes = 8 * (2 * tapes.len() + width + 4) as u64;
             let run_rows = (room / row_bytes).clamp(4096, 1 << 30) as usize;
             let (keys, ties, store) = (self.keys(), ties.clone(), self.store);
-            Sorter { keys, ties, decoder, store, run_rows, width, per_row, tick }.run(tapes, &mut logic())
+            let sorter = Sorter { keys, ties, reversed_from: None, decoder, store, run_rows, width, per_row, tick };
+            if self.minds_ties() && !matches!(self.keyed.work, Work::Join(_)) {
+                return self.run_both_ways(sorter, tapes, &logic);
+            }
+            sorter.run(tapes, &mut logic())
         });
         self.store.start_new_file();
         sorted
+    }
+
+    /// Takes tied rows in the order of their values, then in the opposite one, and fails if that changes a result.
+    fn run_both_ways<L: Logic>(
+        &self,
+        mut sorter: Sorter,
+        tapes: Vec<Tape>,
+        logic: impl Fn() -> L,
+    ) -> Result<Vec<Tape>> {
+        let named = sorter.ties.len();
+        sorter.ties.extend((self.leading().len()..tapes.len()).map(|column| (column, Type::Integer)));
+        let results = sorter.run(tapes.clone(), &mut logic())?;
+        sorter.reversed_from = Some(named);
+        for ((ours, other), outcome) in results.iter().zip(sorter.run(tapes.clone(), &mut logic())?).zip(&self.outcomes)
+        {
+            let (ours, other) = (ours.read(0..ours.len())?, other.read(0..other.len())?);
+            let Some(row) = ours.iter().zip(&other).position(|(a, b)| a != b) else { continue };
+            let keys = if sorter.per_row { &tapes[self.keys()] } else { &results[..self.key_types().len()] };
+            let key = keys.iter().map(|key| Ok(key.read(row..row + 1)?[0])).collect::<Result<Vec<_>>>()?;
+            let (name, entity) = (&outcome.column, self.entity(&key, sorter.decoder));
+            let option = if sorter.per_row { "order_by" } else { "time" };
+            return Err(Error::data(format!(
+                "`{name}` depends on the order of rows that are tied (for {entity}), and this table has no order. Add a \
+                 column that tells them apart to `{option}`, or set `ties: any`."
+            ))
+            .in_column(name));
+        }
+        Ok(results)
     }
 
     /// The outcomes, given a tape for each. Where the rows are new, they also go by the names that the recipe gave them.

@@ -75,6 +75,8 @@ pub struct Sorter<'a> {
     pub keys: Range<usize>,
     /// The columns that order rows whose time is the same. Rows that are still tied keep their order.
     pub ties: Vec<(usize, Type)>,
+    /// From this one of `ties` on, and among rows that are still tied, the order is the opposite.
+    pub reversed_from: Option<usize>,
     pub decoder: &'a Decoder,
     pub store: &'a Store,
     /// The most rows to sort at once.
@@ -141,9 +143,13 @@ impl Sorter<'_> {
         Ok(results)
     }
 
-    fn break_tie(&self, (a, row_a): (&Columns, usize), (b, row_b): (&Columns, usize)) -> Ordering {
-        let mut orders = self.ties.iter().map(|&(at, ty)| self.decoder.compare(a[at][row_a], b[at][row_b], ty));
-        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    /// `arrival` is how the two rows came.
+    fn break_tie(&self, (a, row_a): (&Columns, usize), (b, row_b): (&Columns, usize), arrival: Ordering) -> Ordering {
+        let orders = self.ties.iter().map(|&(at, ty)| self.decoder.compare(a[at][row_a], b[at][row_b], ty));
+        match orders.chain([arrival]).enumerate().find(|(_, order)| order.is_ne()) {
+            Some((at, order)) if self.reversed_from.is_some_and(|from| at >= from) => order.reverse(),
+            found => found.map_or(Ordering::Equal, |(_, order)| order),
+        }
     }
 
     /// These rows with each entity's together and in order, and where each row was. Runs that are `to_merge` have
@@ -172,9 +178,10 @@ impl Sorter<'_> {
         for end in order.iter().map(|&entity| entities[entity].rows) {
             // This finds out in one pass if they are in order already.
             places[start..end].sort_unstable();
-            if !self.ties.is_empty() {
+            if !self.ties.is_empty() || self.reversed_from.is_some() {
                 for tied in places[start..end].chunk_by_mut(|a, b| a >> 64 == b >> 64) {
-                    tied.sort_by(|&a, &b| self.break_tie((&columns, a as u64 as usize), (&columns, b as u64 as usize)));
+                    let row = |place: i128| (&columns[..], place as u64 as usize);
+                    tied.sort_unstable_by(|&a, &b| self.break_tie(row(a), row(b), a.cmp(&b)));
                 }
             }
             start = end;
@@ -239,20 +246,21 @@ impl Sorter<'_> {
             let words = |column: usize| (a.block[column][a.row], b.block[column][b.row]);
             let differs = self.keys.clone().map(words).find(|(a, b)| a != b).map(|(a, b)| a.cmp(&b));
             let order = differs.unwrap_or_else(|| (words(TIME).0 as i64).cmp(&(words(TIME).1 as i64)));
-            order.then_with(|| self.break_tie((&a.block, a.row), (&b.block, b.row))).then(other.cmp(&at)).is_gt()
+            order.then_with(|| self.break_tie((&a.block, a.row), (&b.block, b.row), other.cmp(&at))).is_gt()
         };
         queue.insert(queue.partition_point(is_later), at);
         Ok(())
     }
 }
 
-struct Entity {
-    first: usize,
+pub struct Entity {
+    /// Its first row.
+    pub first: usize,
     rows: usize,
 }
 
 /// Numbers the entities, and gives each row's.
-fn group(keys: &Columns) -> (Vec<u32>, Vec<Entity>) {
+pub fn group(keys: &Columns) -> (Vec<u32>, Vec<Entity>) {
     let (first, others): (&[Word], _) = (&keys[0], &keys[1..]);
     let hash = |row: usize| others.iter().fold(mix(1, first[row]), |hash, key| mix(hash, key[row])).rotate_left(32);
     let (mut table, mut entities) = (HashTable::<(Word, u32, u32)>::new(), Vec::new());

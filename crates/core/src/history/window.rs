@@ -49,12 +49,15 @@ impl<'a> Pass<'_, 'a> {
         features.filter_map(|outcome| outcome.from).collect::<IndexSet<_>>().into_iter().collect()
     }
 
+    /// Where one of the [values](Pass::values) is among the columns that are gathered.
+    pub fn column_of(&self, node: NodeId) -> usize {
+        self.leading().len() + self.values().iter().take_while(|&&value| value != node).count()
+    }
+
     pub fn features(&self, as_of: i64) -> Features {
-        let (values, first) = (self.values(), self.leading().len());
         let origins = self.outcomes.iter().map(|outcome| match (&outcome.rule, outcome.from) {
             (Rule::Feature(feature), Some(node)) => {
-                let column = first + values.iter().take_while(|&&value| value != node).count();
-                Origin::Series(feature.series(self.planned.graph[node].ty, self.axis(), as_of), column)
+                Origin::Series(feature.series(self.planned.graph[node].ty, self.axis(), as_of), self.column_of(node))
             }
             (&Rule::Key(at), _) => Origin::Key(at),
             _ => unreachable!("a window or an aggregate gives features and keys"),
@@ -72,6 +75,6 @@ impl<'a> Pass<'_, 'a> {
         let notes = self.overlap(history.as_ref(), &input);
         let history = self.history().zip(history).filter(|_| self.history_goes_on);
         let history: Result<_> = history.map(|(rows, seen)| extend(rows, seen, Vec::new())).transpose();
-        Ok(Passed { history: history?, input: extend(self.input, input, notes)? })
+        Ok(Passed { history: history?, input: extend(self.input, input, notes)?, oldest: None })
     }
 }

@@ -87,7 +87,7 @@ impl Share {
     pub fn layout(&self) -> Vec<Sourced> {
         let rejects = self.product == Product::Rejects;
         let schema = if rejects { self.whole.rejects_schema() } else { self.whole.schema() };
-        let width = self.whole.input.fields().len();
+        let width = self.whole.own_columns();
         let passed = |at| if rejects { (at < width).then_some(at) } else { self.whole.passed(at) };
         let given = (0..schema.fields().len()).filter(|&at| rejects || self.gives(at));
         given.map(|at| Sourced { field: schema.field(at).clone(), passed: passed(at) }).collect()
@@ -132,7 +132,7 @@ impl Share {
         }
         let done = made.collect(rows, settings)?;
         if self.product == Product::Rejects {
-            let reasons = done.rejects.project(&[made.input.fields().len()])?;
+            let reasons = done.rejects.project(&[made.own_columns()])?;
             return Ok(Made { columns: reasons, vectors, rows: Some(done.numbers.rejected) });
         }
         let rows = (done.summary.rows_out < done.summary.rows_in).then_some(done.numbers.kept);

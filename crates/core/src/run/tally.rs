@@ -131,6 +131,23 @@ impl Summary {
         self
     }
 
+    /// That of these rows and others.
+    pub(crate) fn plus(mut self, other: Self) -> Self {
+        self.rows_in += other.rows_in;
+        self.rows_out += other.rows_out;
+        self.rows_dropped += other.rows_dropped;
+        self.rows_rejected += other.rows_rejected;
+        for (ours, theirs) in self.steps.iter_mut().zip(other.steps) {
+            for count in theirs.counts {
+                match ours.counts.iter_mut().find(|ours| (&ours.column, ours.effect) == (&count.column, count.effect)) {
+                    Some(ours) => ours.count += count.count,
+                    None => ours.counts.push(count),
+                }
+            }
+        }
+        self
+    }
+
     /// Records rows that a step dropped or added by itself.
     pub(crate) fn count(&mut self, step: usize, effect: Effect, count: u64) {
         self.rows_dropped += if effect == Effect::Dropped { count } else { 0 };

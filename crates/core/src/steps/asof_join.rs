@@ -9,7 +9,8 @@ use crate::history::{Amount, AsOf, Axis};
 use crate::plan::Table;
 use crate::types::Type;
 
-/// Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last.
+/// Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last
+/// written, then the last in the table.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AsofJoin {

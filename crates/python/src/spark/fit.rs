@@ -1,9 +1,10 @@
 use pyo3::prelude::*;
-use samefit_core::{Error, Purpose, Source};
+use samefit_core::{Error, Purpose, Settings, Source};
 
 use super::{Conditions, Files};
 use crate::call::{Limits, Outcome};
 use crate::fitted::Fitted;
+use crate::given::Given;
 use crate::recipe::Recipe;
 use crate::table::Table;
 
@@ -15,7 +16,7 @@ fn used_up() -> Error {
 pub struct Fitter(Option<samefit_core::Fitter>);
 
 impl Fitter {
-    fn core(&self) -> Outcome<&samefit_core::Fitter> {
+    pub(super) fn core(&self) -> Outcome<&samefit_core::Fitter> {
         Ok(self.0.as_ref().ok_or_else(used_up)?)
     }
 }
@@ -24,9 +25,10 @@ impl Fitter {
 impl Fitter {
     /// `like` has the table's columns.
     #[new]
-    fn new(recipe: &Recipe, like: &Table, files: Option<&Files>) -> Outcome<Self> {
+    fn new(recipe: &Recipe, like: &Table, files: Option<&Files>, given: Given) -> Outcome<Self> {
+        let context = given.open(&recipe.0, None, &Settings::default())?;
         let inferred = files.map(|files| files.0.inferred()).unwrap_or_default();
-        Ok(Self(Some(samefit_core::Fitter::new(&recipe.0, &like.0.schema(), inferred, &Default::default())?)))
+        Ok(Self(Some(samefit_core::Fitter::new(&recipe.0, &like.0.schema(), inferred, &context)?)))
     }
 
     /// What must be learned of a table before `fitted` transforms it, if anything. `rows` is its length, if known.

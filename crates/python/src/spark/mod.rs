@@ -2,6 +2,7 @@
 
 mod files;
 mod fit;
+mod passes;
 mod share;
 
 use std::cmp::Ordering;
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::files::{Files, Reading};
 pub use self::fit::{Fitter, Partial};
+pub use self::passes::{Entities, Findings};
 pub use self::share::{Share, Tally};
 use crate::call::{Outcome, json};
 

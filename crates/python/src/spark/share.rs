@@ -6,7 +6,7 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use samefit_core::{Error, Frame, Product, Purpose, Source};
 
-use super::{Conditions, from_json};
+use super::{Conditions, Findings, from_json};
 use crate::call::{Limits, Outcome, json, report};
 use crate::fitted::Fitted;
 use crate::table::Table;
@@ -97,8 +97,9 @@ impl Share {
         Ok(Tally(limits.run(py, |settings| self.core.count(&self.rows, settings))?))
     }
 
-    fn summary(&self, total: &Tally, notes: Vec<String>) -> Outcome<(String, String)> {
-        Ok(report(&self.core.summary(&total.0, notes)?))
+    fn summary(&self, total: &Tally, notes: Vec<String>, passes: Vec<PyRef<Findings>>) -> Outcome<(String, String)> {
+        let passes: Vec<_> = passes.iter().map(|findings| findings.0.clone()).collect();
+        Ok(report(&samefit_core::Findings::conclude(&passes, self.core.summary(&total.0, notes)?)))
     }
 }
 
