@@ -68,7 +68,10 @@ def test_added_periods_and_an_aggregate(spark):
 
 
 def test_history_is_used_and_isnt_forgotten(spark):
-    steps = [sf.window(**ORDER, features=FEATURES), sf.window(by="item", order_by=["ts", "id"], features={"top": {"max": "spent"}})]
+    steps = [
+        sf.window(**ORDER, features=FEATURES),
+        sf.window(by="item", order_by=["ts", "id"], features={"top": {"max": "spent"}}),
+    ]
     fitted, whole = sf.Recipe(*steps).fit_transform(EVENTS)
     is_new = pc.field("ts") >= START + dt.timedelta(days=5)
     today, past = to_spark(spark, EVENTS.filter(is_new)), to_spark(spark, EVENTS.filter(~is_new))

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 
 use super::aggregate::Entities;
 use super::feature::{Feature, Function};
+use super::group::group;
 use super::pass::{Pass, Seen, in_source, widen};
 use super::reader::{Reader, Words};
-use super::sort::{TIME, group};
+use super::sort::TIME;
 use super::state::Frame;
 use super::sums::Sum;
 use super::word::{Encoder, MISSING, Word, rank};

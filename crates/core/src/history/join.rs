@@ -46,9 +46,9 @@ struct Matcher<'p, 'a> {
     pass: &'p Pass<'p, 'a>,
     lookup: &'p Lookup,
     decoder: &'p Decoder,
-    /// The column with when a table's row was written, which is missing in the input's rows. Then comes its own time.
-    written: usize,
-    /// The row's own time, and when it was written.
+    /// The column that ranks a table's rows of one time, which is missing in the input's rows. Then comes its own time.
+    rank: usize,
+    /// The row's own time, and its rank.
     best: Option<(i64, i64)>,
     /// Whether a different row is as good, and the table has no order to tell which is the last.
     is_tied: bool,
@@ -65,8 +65,8 @@ impl Matcher<'_, '_> {
             let advice = "and a join can't multiply rows. Leave one row for each key, or use `asof_join`";
             return Err(self.repeated(columns, row, advice));
         }
-        let own_time = if columns[self.written + 1][row] == MISSING { TIME } else { self.written + 1 };
-        let offered = Some((columns[own_time][row] as i64, columns[self.written][row] as i64));
+        let own_time = if columns[self.rank + 1][row] == MISSING { TIME } else { self.rank + 1 };
+        let offered = Some((columns[own_time][row] as i64, columns[self.rank][row] as i64));
         if offered >= self.best {
             let mut differs = self.is_tied;
             for (value, column) in &mut self.values {
@@ -92,12 +92,12 @@ impl Matcher<'_, '_> {
 impl Logic for Matcher<'_, '_> {
     fn feed(&mut self, columns: &Columns, rows: Range<usize>, out: &mut [Vec<Word>]) -> Result<()> {
         let tolerance = self.lookup.as_of.as_ref().and_then(|as_of| as_of.tolerance);
-        let (times, written, axis) = (&columns[TIME], &columns[self.written], self.pass.axis());
+        let (times, ranks, axis) = (&columns[TIME], &columns[self.rank], self.pass.axis());
         let mut oldest = -1;
         for row in rows {
             let time = times[row] as i64;
             let mut matched = self.best.filter(|&(own, _)| tolerance.is_none_or(|length| own >= length.before(time)));
-            if written[row] != MISSING {
+            if ranks[row] != MISSING {
                 self.offer(columns, row)?;
                 matched = None;
             } else if self.is_tied && matched.is_some() {
@@ -152,9 +152,9 @@ impl<'a> Pass<'_, 'a> {
     }
 
     fn look_up(&self, lookup: &Lookup, rows: &Rows<'a>) -> Result<Passed<'a>> {
-        let ((theirs, columns), written) = (self.table_reader(lookup)?, self.keys().end);
+        let ((theirs, columns), rank) = (self.table_reader(lookup)?, self.keys().end);
         let mut nodes = self.leading();
-        nodes.resize(written + 2 + columns.iter().flatten().count(), None);
+        nodes.resize(rank + 2 + columns.iter().flatten().count(), None);
         let ours = self.reader(self.planned.graph, &**rows, &nodes)?;
         let count = partitions_for([self.table(lookup)?.rows(), rows.rows()].into_iter().sum());
         let (mut partitions, encoder) = (Partitions::new(count, nodes.len()), Encoder::default());
@@ -166,7 +166,7 @@ impl<'a> Pass<'_, 'a> {
         let (decoder, oldest) = (&encoder.finish(), &AtomicI64::new(-1));
         let matcher = || {
             let values = columns.iter().map(|&column| (MISSING, column)).collect();
-            Matcher { pass: self, lookup, decoder, written, best: None, is_tied: false, values, oldest }
+            Matcher { pass: self, lookup, decoder, rank, best: None, is_tied: false, values, oldest }
         };
         let results = self.sort(partitions, decoder, (columns.len(), true), matcher)?;
         let made = self.made(results.restore(seen.routes, self.store, self.settings)?, decoder);
@@ -179,7 +179,8 @@ impl<'a> Pass<'_, 'a> {
         Ok(Passed { input: Extended::rows(rows.clone(), made, notes), history: None, oldest })
     }
 
-    /// Moves each of the table's rows to the time that it was written, if that is later than its own.
+    /// Moves each of the table's rows to the time that it was written, if that is later than its own. Rows rank by
+    /// their position or, in a table that has no order, by when they were written.
     fn settle_table(&self, lookup: &Lookup, words: &mut Words) -> (i64, i64) {
         let (at, range) = (self.keys().end, self.settle(words, lookup.axis(self.axis())));
         match (
@@ -196,6 +197,9 @@ impl<'a> Pass<'_, 'a> {
                 }
             }
             _ => words.columns[at] = Some(vec![0; words.len]),
+        }
+        if !self.context.unordered {
+            words.columns[at] = Some((0..words.len).map(|row| (words.part << 32 | row) as Word).collect());
         }
         range
     }

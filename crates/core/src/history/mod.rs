@@ -10,6 +10,7 @@ mod axis;
 mod complete;
 mod feature;
 mod fold;
+mod group;
 mod join;
 mod pass;
 mod passes;

@@ -12,12 +12,13 @@ use super::sort::{Logic, Sorter, TIME};
 use super::sources::{Made, Rows};
 use super::staged::{Context, History};
 use super::tape::{Store, Tape};
-use super::word::{Decoder, Encoder, MISSING, Word, level};
+use super::word::{Decoder, Encoder, MISSING, Word, has_gaps, level};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, NodeId};
 use crate::parallel::{Settings, lock};
 use crate::plan::{Check, Effect, Keyed, Outcome, Work};
 use crate::run::Summary;
+use crate::simd::vectorised;
 use crate::source::Source;
 use crate::types::{Type, Value};
 
@@ -148,12 +149,17 @@ impl<'a> Pass<'_, 'a> {
         let mut columns = words.columns[..keys.end].iter_mut().flatten();
         let (times, mut keys) = (columns.next().expect("a time"), columns.collect::<Vec<_>>());
         axis.place(times);
-        let present = times.iter().filter(|&&time| time != MISSING).map(|&time| time as i64);
-        let range = present.fold((i64::MAX, i64::MIN), |(low, high), time| (low.min(time), high.max(time)));
+        let range = vectorised(
+            #[inline(always)]
+            || {
+                let or = |time: Word, otherwise| if time == MISSING { otherwise } else { time as i64 };
+                let low = times.iter().fold(i64::MAX, |low, &time| low.min(or(time, i64::MAX)));
+                (low, times.iter().fold(i64::MIN, |high, &time| high.max(or(time, i64::MIN))))
+            },
+        );
         for (key, ty) in keys.iter_mut().zip(self.key_types()).filter(|(_, ty)| *ty == Type::Float) {
             key.iter_mut().for_each(|word| *word = level(*word, ty));
         }
-        let has_gaps = |column: &[Word]| column.iter().fold(false, |found, &word| found | (word == MISSING));
         if has_gaps(times) || keys.iter().any(|key| has_gaps(key)) {
             for (row, time) in times.iter_mut().enumerate() {
                 if *time == MISSING || keys.iter().any(|key| key[row] == MISSING) {

@@ -13,6 +13,8 @@ use crate::source::{Part, Source};
 
 /// One part of a source, less the rows that checks removed.
 pub struct Words {
+    /// The part's position.
+    pub part: usize,
     /// `None` where no node was given.
     pub columns: Vec<Option<Vec<Word>>>,
     pub len: usize,
@@ -56,14 +58,14 @@ impl<'a> Reader<'a> {
     ) -> Result<Summary> {
         self.program.require(&settings.functions)?;
         let rows = AtomicU64::new(0);
-        let work = |machine: &mut Machine, part: Part| {
-            let words = self.compute(machine, encoder, part)?;
+        let work = |machine: &mut Machine, (position, part): (usize, Part)| {
+            let words = self.compute(machine, encoder, position, part)?;
             rows.fetch_add(words.rows_read as u64, Relaxed);
             work(words)
         };
         let tick =
             || settings.report(Progress { stage: "grouping", rows: rows.load(Relaxed), total: self.source.rows() });
-        let parts = self.binding.scan(self.source, &[])?;
+        let parts = self.binding.scan(self.source, &[])?.enumerate().map(|(at, part)| Ok((at, part?)));
         let machines =
             map_in_order(parts, settings.threads, || self.program.machine(&settings.functions), work, commit, tick)?;
         let mut tally = Tally::default();
@@ -72,7 +74,7 @@ impl<'a> Reader<'a> {
         Ok(tally.summary(self.recipe, &self.program.checks))
     }
 
-    fn compute(&self, machine: &mut Machine, encoder: &Encoder, part: Part) -> Result<Words> {
+    fn compute(&self, machine: &mut Machine, encoder: &Encoder, position: usize, part: Part) -> Result<Words> {
         let batches = part()?;
         let rows_read = batches.iter().map(|batch| batch.num_rows()).sum();
         let mut computed: Vec<_> = self.wanted.iter().map(|_| Vec::with_capacity(rows_read)).collect();
@@ -93,6 +95,6 @@ impl<'a> Reader<'a> {
         let mut columns = vec![None; self.width];
         self.wanted.iter().zip(computed).for_each(|(&at, words)| columns[at] = Some(words));
         let len = survivors.as_ref().map_or(rows_read, Vec::len);
-        failure.map_or(Ok(Words { columns, len, rows_read, survivors }), Err)
+        failure.map_or(Ok(Words { part: position, columns, len, rows_read, survivors }), Err)
     }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 
+use super::group::mix;
 use super::reader::Words;
-use super::sort::{TIME, mix};
+use super::sort::TIME;
 use super::tape::{Piece, Store, Tape};
 use super::word::{MISSING, Word};
 use crate::error::{Error, ErrorKind, Result};
@@ -53,7 +54,7 @@ pub fn partitions_for(rows: Option<u64>) -> usize {
 }
 
 /// The hash of each row's key.
-pub fn hashes(words: &Words, keys: Range<usize>) -> Vec<u64> {
+fn hashes(words: &Words, keys: Range<usize>) -> Vec<u64> {
     let mut hashes = vec![0; words.len];
     for key in words.columns[keys].iter().flatten() {
         hashes.iter_mut().zip(key).for_each(|(hash, &word)| *hash = mix(*hash, word));

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
-use hashbrown::HashTable;
 
+use super::group::group;
 use super::tape::{Store, Tape};
 use super::word::{Decoder, MISSING, Word};
 use crate::error::Result;
@@ -23,12 +23,6 @@ pub trait Logic {
     fn feed(&mut self, columns: &Columns, rows: Range<usize>, out: &mut [Vec<Word>]) -> Result<()>;
     /// The entity has no more rows.
     fn end(&mut self, key: &[Word], out: &mut [Vec<Word>]) -> Result<()>;
-}
-
-#[inline(always)]
-pub fn mix(hash: u64, word: Word) -> u64 {
-    let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
-    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
 
 /// Finds where entities begin and end in sorted rows, which may come in several blocks.
@@ -167,26 +161,35 @@ impl Sorter<'_> {
         for &entity in &order {
             start += std::mem::replace(&mut entities[entity].rows, start);
         }
-        // The time, then the row, as one number.
-        let mut places = vec![0i128; rows.len()];
-        for (row, (&entity, &time)) in entity_of.iter().zip(&columns[TIME]).enumerate() {
+        // A row's place is as much of its time as fits, then the row.
+        let times: &[Word] = &columns[TIME];
+        let (low, high) = times.iter().fold((i64::MAX, i64::MIN), |(a, b), &t| (a.min(t as i64), b.max(t as i64)));
+        let row_bits = usize::BITS - rows.len().leading_zeros();
+        let cut = row_bits.saturating_sub(high.abs_diff(low).leading_zeros());
+        let row = |place: u64| (place & ((1 << row_bits) - 1)) as usize;
+        let mut places = vec![0; rows.len()];
+        for (row, (&entity, &time)) in entity_of.iter().zip(times).enumerate() {
             let next = &mut entities[entity as usize].rows;
-            places[*next] = i128::from(time as i64) << 64 | row as i128;
+            places[*next] = time.wrapping_sub(low as u64) >> cut << row_bits | row as u64;
             *next += 1;
         }
         let mut start = 0;
         for end in order.iter().map(|&entity| entities[entity].rows) {
             // This finds out in one pass if they are in order already.
             places[start..end].sort_unstable();
-            if !self.ties.is_empty() || self.reversed_from.is_some() {
-                for tied in places[start..end].chunk_by_mut(|a, b| a >> 64 == b >> 64) {
-                    let row = |place: i128| (&columns[..], place as u64 as usize);
-                    tied.sort_unstable_by(|&a, &b| self.break_tie(row(a), row(b), a.cmp(&b)));
+            if cut > 0 || !self.ties.is_empty() || self.reversed_from.is_some() {
+                let near = places[start..end].chunk_by_mut(|a, b| a >> row_bits == b >> row_bits);
+                for near in near.filter(|near| near.len() > 1) {
+                    near.sort_unstable_by(|&a, &b| {
+                        let (a, b) = (row(a), row(b));
+                        let order = (times[a] as i64).cmp(&(times[b] as i64));
+                        order.then_with(|| self.break_tie((&columns, a), (&columns, b), a.cmp(&b)))
+                    });
                 }
             }
             start = end;
         }
-        let origins: Vec<_> = places.into_iter().map(|place| place as Word).collect();
+        let origins: Vec<_> = places.into_iter().map(|place| row(place) as Word).collect();
         let take =
             |column: ScalarBuffer<Word>| origins.iter().map(|&row| column[row as usize]).collect::<Vec<_>>().into();
         Ok((columns.into_iter().map(take).collect(), origins))
@@ -251,31 +254,6 @@ impl Sorter<'_> {
         queue.insert(queue.partition_point(is_later), at);
         Ok(())
     }
-}
-
-pub struct Entity {
-    /// Its first row.
-    pub first: usize,
-    rows: usize,
-}
-
-/// Numbers the entities, and gives each row's.
-pub fn group(keys: &Columns) -> (Vec<u32>, Vec<Entity>) {
-    let (first, others): (&[Word], _) = (&keys[0], &keys[1..]);
-    let hash = |row: usize| others.iter().fold(mix(1, first[row]), |hash, key| mix(hash, key[row])).rotate_left(32);
-    let (mut table, mut entities) = (HashTable::<(Word, u32, u32)>::new(), Vec::new());
-    let number = |(row, &word): (usize, &Word)| {
-        let is_same =
-            |&(known, at, _): &(Word, u32, u32)| known == word && others.iter().all(|key| key[at as usize] == key[row]);
-        let entity = table.find(hash(row), is_same).map(|found| found.2).unwrap_or_else(|| {
-            entities.push(Entity { first: row, rows: 0 });
-            let entry = (word, row as u32, entities.len() as u32 - 1);
-            table.insert_unique(hash(row), entry, |&(_, at, _)| hash(at as usize)).get().2
-        });
-        entities[entity as usize].rows += 1;
-        entity
-    };
-    (first.iter().enumerate().map(number).collect(), entities)
 }
 
 /// Puts each word back where its row was.

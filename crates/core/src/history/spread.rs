@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::axis::Axis;
+use super::group::mix;
 use super::pass::Pass;
 use super::reader::{Reader, Words};
-use super::sort::mix;
 use super::word::{Encoder, MISSING};
 use crate::error::{Error, Result};
 use crate::plan::Work;

@@ -79,7 +79,9 @@ impl<A: Accumulator> State for Framed<A> {
             }
             Frame::Span(_) => {
                 self.expire(time);
-                self.rows.push_back((time, value));
+                if value != MISSING {
+                    self.rows.push_back((time, value));
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ use hashbrown::HashTable;
 use crate::column::{Column, NULL};
 use crate::error::{Error, Result};
 use crate::parallel::lock;
+use crate::simd::vectorised;
 use crate::types::{Type, Value};
 
 /// A float's bits, an integer, 0 or 1, up to seven bytes of text, or the number of a longer text.
@@ -44,6 +45,13 @@ pub fn level(word: Word, ty: Type) -> Word {
     if ty == Type::Float && word == (-0.0f64).to_bits() { 0 } else { word }
 }
 
+pub fn has_gaps(words: &[Word]) -> bool {
+    vectorised(
+        #[inline(always)]
+        || words.iter().map(|&word| u64::from(word == MISSING)).sum::<u64>() > 0,
+    )
+}
+
 #[derive(Default)]
 struct Shelf {
     text: String,
@@ -71,16 +79,21 @@ impl Default for Encoder {
 impl Encoder {
     pub fn append(&self, column: &Column, out: &mut Vec<Word>) -> Result<()> {
         match column {
-            Column::Floats(values) => {
-                out.extend(values.iter().map(|x| if x.is_nan() { MISSING } else { x.to_bits() }));
-            }
+            Column::Floats(values) => vectorised(
+                #[inline(always)]
+                || out.extend(values.iter().map(|x| if x.is_nan() { MISSING } else { x.to_bits() })),
+            ),
             Column::Integers(values) => {
-                if values.iter().fold(false, |found, &n| found | (n == Some(MISSING as i64))) {
+                let start = out.len();
+                vectorised(
+                    #[inline(always)]
+                    || out.extend(values.iter().map(|n| n.map_or(MISSING, |n| n as Word))),
+                );
+                if has_gaps(&out[start..]) && values.contains(&Some(MISSING as i64)) {
                     return Err(Error::data(format!(
                         "This step reserves the integer {MISSING}. Cast the column that holds it to text."
                     )));
                 }
-                out.extend(values.iter().map(|n| n.map_or(MISSING, |n| n as Word)));
             }
             Column::Booleans(values) => out.extend(values.iter().map(|b| b.get().map_or(MISSING, Word::from))),
             Column::Texts(texts) => out.extend(texts.iter().map(|text| text.map_or(MISSING, |text| self.text(text)))),
@@ -152,8 +165,18 @@ impl Decoder {
 
     /// An array of [`data_type`].
     pub fn array(&self, words: ScalarBuffer<Word>, ty: Type) -> ArrayRef {
-        let present = BooleanBuffer::collect_bool(words.len(), |row| words[row] != MISSING);
-        let nulls = Some(NullBuffer::new(present)).filter(|nulls| nulls.null_count() > 0);
+        let present = || {
+            let words: &[Word] = &words;
+            let bits = |chunk: &[Word]| {
+                chunk.iter().zip(0..).fold(0, |bits, (&word, at)| bits | u64::from(word != MISSING) << at)
+            };
+            let chunks: Vec<u64> = vectorised(
+                #[inline(always)]
+                || words.chunks(64).map(bits).collect(),
+            );
+            NullBuffer::new(BooleanBuffer::new(chunks.into(), 0, words.len()))
+        };
+        let nulls = has_gaps(&words).then(present);
         let integers = |nulls| Int64Array::new(words.inner().clone().into(), nulls);
         match data_type(ty) {
             DataType::Float64 => Arc::new(Float64Array::new(words.into_inner().into(), nulls)),

@@ -224,6 +224,14 @@ impl Transform {
         self.origins[output].passed.filter(|_| self.blanked(output).is_none())
     }
 
+    /// The column that a pass added, if an output is just that.
+    fn staged(&self, output: usize) -> Option<usize> {
+        let node = self.fitted.plan().outputs[self.origins[output].planned?].0.node;
+        let (at, field) =
+            self.input.column_with_name(self.fitted.graph()[node].input().filter(|name| is_staged(name))?)?;
+        (field.data_type() == self.schema.field(output).data_type()).then_some(at)
+    }
+
     /// The input of a column that passes through, if `read.missing` can blank some of its values.
     pub(super) fn blanked(&self, output: usize) -> Option<Input> {
         let Origin { planned: Some(planned), passed: Some(column) } = self.origins[output] else { return None };
@@ -357,23 +365,25 @@ struct Runner<'a> {
     binding: Binding,
     /// For each of the program's wants, the output column.
     computed: Vec<usize>,
+    /// For each output column, the input column whose array it takes.
+    taken: Vec<Option<usize>>,
     rejects: Option<SchemaRef>,
 }
 
 impl<'a> Runner<'a> {
     fn new(transform: &'a Transform) -> Result<Self> {
         let outputs = &transform.fitted.plan().outputs;
-        let computed: Vec<_> = (0..transform.origins.len()).filter(|&at| transform.passed(at).is_none()).collect();
+        let is_computed = |&at: &usize| transform.passed(at).or_else(|| transform.staged(at)).is_none();
+        let computed: Vec<_> = (0..transform.origins.len()).filter(is_computed).collect();
+        let taken =
+            transform.origins.iter().enumerate().map(|(at, origin)| origin.passed.or_else(|| transform.staged(at)));
+        let taken: Vec<_> = taken.collect();
         let planned = computed.iter().filter_map(|&at| transform.origins[at].planned);
         let program = transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), true);
         let rejects = (transform.keeps_rejects && transform.quarantines()).then(|| transform.rejects_schema());
         let rejected = 0..if rejects.is_some() { transform.own_columns() } else { 0 };
-        let binding = Binding::new(
-            &program,
-            &transform.input,
-            transform.origins.iter().filter_map(|origin| origin.passed).chain(rejected),
-        )?;
-        Ok(Self { transform, program, binding, computed, rejects })
+        let binding = Binding::new(&program, &transform.input, taken.iter().flatten().copied().chain(rejected))?;
+        Ok(Self { transform, program, binding, computed, taken, rejects })
     }
 
     fn run(&self, machine: &mut Machine, batch: &RecordBatch, piece: &mut Piece) -> Result<()> {
@@ -404,12 +414,12 @@ impl<'a> Runner<'a> {
         }
         let survivors = (removes_rows && survivors.len() < batch.num_rows()).then(|| UInt32Array::from(survivors));
         let mut built = builders.into_iter().zip(&fields).zip(&self.computed).peekable();
-        let column = |(at, origin): (usize, &Origin)| -> Result<ArrayRef> {
+        let column = |(at, taken): (usize, &Option<usize>)| -> Result<ArrayRef> {
             let computed = built
                 .next_if(|(_, output)| **output == at)
                 .map(|((builder, field), _)| builder.finish(field))
                 .transpose()?;
-            let Some(array) = origin.passed.map(|column| batch.column(self.binding.position(column))) else {
+            let Some(array) = taken.map(|column| batch.column(self.binding.position(column))) else {
                 return Ok(computed.expect("a column is passed or computed"));
             };
             let array = survivors.as_ref().map_or(Ok(array.clone()), |rows| take(array, rows, None))?;
@@ -421,7 +431,7 @@ impl<'a> Runner<'a> {
                 _ => Ok(array),
             }
         };
-        let columns = origins.iter().enumerate().map(column).collect::<Result<_>>()?;
+        let columns = self.taken.iter().enumerate().map(column).collect::<Result<_>>()?;
         let options =
             RecordBatchOptions::new().with_row_count(Some(survivors.as_ref().map_or(batch.num_rows(), Array::len)));
         piece.rows.push(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?);

@@ -9,8 +9,7 @@ use crate::history::{Amount, AsOf, Axis};
 use crate::plan::Table;
 use crate::types::Type;
 
-/// Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last
-/// written, then the last in the table.
+/// Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AsofJoin {
