@@ -41,9 +41,9 @@ pub struct Findings {
     /// The earliest time, and the error if the input starts there.
     start: Option<(i64, Option<Error>)>,
     /// The greatest age of a match, and what the summary says of it.
-    pub(super) oldest: Option<(f64, String)>,
+    pub(crate) oldest: Option<(f64, String)>,
     /// What became of the rows, if the pass gives others.
-    pub(super) earlier: Option<Summary>,
+    pub(crate) earlier: Option<Summary>,
 }
 
 impl Findings {
@@ -55,13 +55,6 @@ impl Findings {
 
     pub fn verdict(&self) -> Result<()> {
         self.start.clone().and_then(|(_, error)| error).map_or(Ok(()), Err)
-    }
-
-    /// The summary of a whole run, from those of its passes and of its row-wise end.
-    pub fn conclude(passes: &[Self], summary: Summary) -> Summary {
-        let mut summary = passes.iter().rev().fold(summary, |summary, pass| summary.after(pass.earlier.as_ref()));
-        summary.notes.extend(passes.iter().filter_map(|pass| Some(pass.oldest.clone()?.1)));
-        summary
     }
 }
 

@@ -15,6 +15,7 @@ use super::schedule::Want;
 use super::tally::{Summary, Tally};
 use super::transform::Transform;
 use crate::error::{Error, Result};
+use crate::history::Findings;
 use crate::parallel::Settings;
 use crate::plan::{Role, conditions};
 use crate::source::{Condition, Frame, Source};
@@ -194,9 +195,11 @@ impl Share {
         Ok(machine.tally)
     }
 
-    /// Takes the merged counts of every row, and what the source has to say.
-    pub fn summary(&self, total: &Tally, notes: Vec<String>) -> Result<Summary> {
-        self.whole.conclude(&self.whole.program(&[], true), total, notes)
+    /// Takes the merged counts of every row, what the source has to say, and what the passes found.
+    pub fn summary(&self, total: &Tally, mut notes: Vec<String>, passes: &[Findings]) -> Result<Summary> {
+        notes.extend(passes.iter().filter_map(|pass| Some(pass.oldest.clone()?.1)));
+        let summary = self.whole.conclude(&self.whole.program(&[], true), total, notes)?;
+        Ok(passes.iter().rev().fold(summary, |summary, pass| summary.after(pass.earlier.as_ref())))
     }
 }
 

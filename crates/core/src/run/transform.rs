@@ -185,6 +185,9 @@ impl Transform {
     /// Gives only the features, and of every row: what applies only at fit has shaped the fit, and removes none here.
     pub fn features_of_every_row(&self) -> Result<Self> {
         let Plan { checks, passes, outputs, .. } = self.fitted.plan();
+        if !self.keeps_rows() {
+            return Err(Error::recipe("`aggregate` and `complete` give other rows than they take. Run them first."));
+        }
         if !passes.is_empty() && checks.iter().any(|check| check.when == When::Fit && check.effect.removes_rows()) {
             return Err(Error::recipe(
                 "Rows that a step keeps out of the fit have no history there. Remove them first.",

@@ -99,7 +99,7 @@ impl Share {
 
     fn summary(&self, total: &Tally, notes: Vec<String>, passes: Vec<PyRef<Findings>>) -> Outcome<(String, String)> {
         let passes: Vec<_> = passes.iter().map(|findings| findings.0.clone()).collect();
-        Ok(report(&samefit_core::Findings::conclude(&passes, self.core.summary(&total.0, notes)?)))
+        Ok(report(&self.core.summary(&total.0, notes, &passes)?))
     }
 }
 
