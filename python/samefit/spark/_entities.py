@@ -124,7 +124,8 @@ class OnEntities:
 
 
 def _whole_entities(batches: Batches) -> Iterator[Any]:
-    held, rows = [], 0
+    held: list[Any] = []
+    rows = 0
     for batch in filter(len, batches):
         entities = batch.column("entity").to_numpy()
         last_starts = int(entities.searchsorted(entities[-1]))
