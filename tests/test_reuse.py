@@ -110,6 +110,13 @@ def test_a_function_takes_and_gives_any_kind_of_batch(format, f):
     assert [fitted.transform_one(row, functions=functions) for row in TABLE.to_pylist()] == out.to_pylist()
 
 
+def test_a_series_with_labels_of_its_own_is_taken_in_order():
+    prices = pd.Series([10.0, 20.0, 30.0])
+    recipe = sf.Recipe(calling({"price": "float"}, "k", format="pandas"))
+    _, out = recipe.fit_transform(pa.table({"k": [2, 0, 1]}), functions={"f": lambda d: prices.loc[d["k"]]})
+    assert out["price"].to_pylist() == [30, 10, 20]
+
+
 def test_later_steps_learn_from_a_function_s_output():
     recipe, functions = (
         sf.Recipe(calling({"a": "float"}, "a"), sf.select("a"), sf.scale()),

@@ -140,6 +140,22 @@ def test_the_rows_of_the_fit_are_refused_however_they_come(samefit, tmp_path):
     assert len(samefit(*command, "--in-sample", stdin=text).stdout.splitlines()) == 301
 
 
+def test_after_an_aggregate_its_rows_are_the_ones_dealt_into_folds():
+    events = pd.concat([noise(2000, 8000).assign(user=np.arange(2000), t=t) for t in (0, 1)])
+    steps = [sf.aggregate(by=["user", "c"], features={"y": {"max": "y"}, "n": {"count": "t"}})]
+    recipe = sf.Recipe(*steps, sf.target_encode("c", suffix="_mean"), sf.derive(x="c_mean"), target="y")
+    fitted, out = recipe.fit_transform(events)
+    assert roc_auc_score(out["y"], out["x"]) == pytest.approx(0.5, abs=0.06)
+    with pytest.raises(sf.DataError, match="very rows"):
+        fitted.transform(events)
+
+
+def test_encoded_values_cannot_go_through_a_window():
+    window = sf.window(by="user", order_by="t", features={"recent": {"mean": "c", "rows": 3}})
+    with pytest.raises(sf.RecipeError, match="leak"):
+        sf.Recipe(sf.target_encode("c"), window, target="y").fit(noise(50, 5).assign(user=1, t=np.arange(50)))
+
+
 def test_rejects_hold_only_the_input_s_columns():
     train = noise(50, 3).assign(x=np.arange(50))
     _, run = sf.Recipe(sf.require("x > 0", invalid="quarantine"), sf.target_encode("c"), target="y").run(

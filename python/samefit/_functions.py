@@ -11,6 +11,7 @@ from samefit._arrays import to_array
 from samefit._frames import is_a
 
 _NO_MARKERS = _native.Recipe.from_json('{"steps": []}')
+_ROW = "samefit_row"
 _ONE_THREAD = _native.Limits(1)
 
 
@@ -41,7 +42,9 @@ def _to_numpy(batch: _native.Table) -> dict[str, Any]:
 def _to_pandas(batch: _native.Table) -> Any:
     from samefit._pandas import _from_column, pd
 
-    return pd.DataFrame({name: _from_column(*rest) for name, *rest in batch.to_columns(_ONE_THREAD)}, copy=False)
+    return pd.DataFrame(
+        {name: _from_column(*rest) for name, *rest in batch.to_columns(_ONE_THREAD)}, copy=False
+    ).rename_axis(_ROW)
 
 
 def _to_arrow(batch: _native.Table) -> Any:
@@ -70,10 +73,9 @@ def _to_column(name: str, values: Any) -> _native.Column:
         from samefit import _pandas
 
         series = _pandas.pd.Series(values, copy=False)
-        # pandas matches rows by their labels, so a function may well have sorted or grouped them.
-        return _pandas._to_column(
-            name, (series.sort_index() if series.index.dtype.kind == "i" else series).array, _NO_MARKERS
-        )
+        # pandas matches rows by their labels, so a function may well have sorted the batch's.
+        series = series.sort_index() if series.index.name == _ROW else series
+        return _pandas._to_column(name, series.array, _NO_MARKERS)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
         return _native.Column.from_arrow(values)
     if isinstance(values, (list, tuple)):
