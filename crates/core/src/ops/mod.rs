@@ -25,6 +25,8 @@ pub enum Op {
     RowNumber,
     /// One of this many folds for a row's position, as a float.
     Fold(u32),
+    /// One float for a position and one of this many folds, which is quicker to look up than the pair.
+    Cell(u32),
     /// Runs a host's function. It has no values of its own.
     Call(Arc<Signature>),
     /// One of the columns that a call returned.
@@ -137,6 +139,9 @@ impl Op {
             Self::RowNumber | Self::Call(_) | Self::Returned(_) => unreachable!("a program has instructions for these"),
             &Self::Fold(folds) => {
                 map(args[0].integers(), out.floats_mut(), |row| fold(row.unwrap_or(0) as u64, folds.into()))
+            }
+            &Self::Cell(folds) => {
+                zip(args[0].floats(), args[1].floats(), out.floats_mut(), |at, fold| at * f64::from(folds) + fold)
             }
             Self::Hot => hot(args, out.floats_mut()),
             Self::Bucket(edges) => edges.buckets(args[0].floats(), out.floats_mut()),

@@ -152,11 +152,12 @@ impl TargetEncode {
         Ok(Learned { levels: Levels::new(keys), encodings: columns.into_iter().map(encode).collect::<Result<_>>()? })
     }
 
-    /// Its levels are pairs of a level and a fold, and each is encoded as a fit on the other folds would.
-    fn learn_out_of_fold(&self, ask: &mut Ask, keys: [NodeId; 2], target: Target) -> Result<Learned, Halt> {
-        let Cells { keys, columns } = target.cells(ask, &keys)?;
-        let pairs: &[[Value; 2]] = keys.as_chunks().0;
-        let fold = |[_, fold]: &[Value; 2]| fold.as_float().unwrap_or_default() as usize;
+    /// Its levels are those of `cell`, a level in one fold, and each is encoded as a fit on the other folds would.
+    fn learn_out_of_fold(&self, ask: &mut Ask, cell: NodeId, target: Target) -> Result<Learned, Halt> {
+        let Cells { keys, columns } = target.cells(ask, &[cell])?;
+        let cells = keys.iter().map(|cell| cell.as_float().unwrap_or_default() as usize);
+        let pairs: Vec<_> = cells.map(|cell| [cell / self.folds() as usize, cell % self.folds() as usize]).collect();
+        let fold = |&[_, fold]: &[usize; 2]| fold;
         let encode = |(class, groups): (Option<Value>, Vec<Group>)| {
             let mut folds = vec![Group::default(); self.folds() as usize];
             pairs.iter().zip(&groups).for_each(|(pair, &group)| folds[fold(pair)] = folds[fold(pair)].join(group));
@@ -174,7 +175,7 @@ impl TargetEncode {
             Ok(Encoding { class, overall: Group::all(folds).mean(), values: floats(values)? })
         };
         let encodings = columns.into_iter().map(encode).collect::<Result<_>>()?;
-        Ok(Learned { levels: Levels::combinations(2, keys), encodings })
+        Ok(Learned { levels: Levels::new(keys), encodings })
     }
 
     fn target(&self, table: &mut Table) -> Result<Target> {
@@ -202,8 +203,8 @@ impl TargetEncode {
         Ok(table.curve(Curve::Fill(Real(0.0)), hash))
     }
 
-    fn put(&self, table: &mut Table, field: &Field, keys: &[NodeId], learned: &Learned) -> Result<()> {
-        let position = table.lookup(&learned.levels, keys);
+    fn put(&self, table: &mut Table, field: &Field, key: NodeId, learned: &Learned) -> Result<()> {
+        let position = table.lookup(&learned.levels, &[key]);
         let mut made = Vec::new();
         for Encoding { class, overall, values } in &learned.encodings {
             let value = table.pick(values, position, Type::Float);
@@ -257,16 +258,18 @@ impl Step for TargetEncode {
         }
         let (keys, fold) = (each(&fields, |field| table.key(field))?, self.fold(table, &fields)?);
         for (field, x) in fields.iter().zip(keys) {
-            let (mut keys, mut learned) = (vec![x], table.learn(&field.name, |ask| self.learn(ask, x, target))?);
-            if table.is_out_of_fold() {
+            let (mut key, mut learned) = (x, table.learn(&field.name, |ask| self.learn(ask, x, target))?);
+            if let Some(full) = learned.as_ref().filter(|_| table.is_out_of_fold()) {
+                let position = table.lookup(&full.levels, &[x]);
+                let cell = table.graph.add(Op::Cell(self.folds()), &[position, fold], Type::Float);
                 let topic = format!("{} (out of fold)", field.name);
                 // Until these are known the full fit's values stand in, as later steps have nothing more to learn.
-                if let Some(folded) = table.learn(&topic, |ask| self.learn_out_of_fold(ask, [x, fold], target))? {
-                    (keys, learned) = (vec![x, fold], Some(folded));
+                if let Some(folded) = table.learn(&topic, |ask| self.learn_out_of_fold(ask, cell, target))? {
+                    (key, learned) = (cell, Some(folded));
                 }
             }
             match learned {
-                Some(learned) => self.put(table, field, &keys, &learned)?,
+                Some(learned) => self.put(table, field, key, &learned)?,
                 None => self.put_pending(table, field, x, target)?,
             }
         }
