@@ -14,7 +14,7 @@ def from_numbers(values: Any, missing: Any = None) -> _native.Column:
     import numpy as np
 
     is_odd_float = values.dtype.kind == "f" and values.dtype.itemsize not in (4, 8)
-    values = np.require(values, np.float64 if is_odd_float else values.dtype.newbyteorder("="), "CA")
+    values = np.require(values, np.float64 if is_odd_float else values.dtype.newbyteorder("="), ["C", "A"])
     return _native.Column.from_numbers(values, None if missing is None else np.ascontiguousarray(missing))
 
 
@@ -38,7 +38,7 @@ def to_floats(name: str, values: Any) -> Any:
         raise DataError(f"`{name}` must be numbers: {error}") from None
     if array.shape[1:] not in ((), (1,)):
         raise DataError(f"`{name}` has the shape {array.shape}. Give one number for each row.")
-    return np.require(array, requirements="CA")
+    return np.require(array, requirements=["C", "A"])
 
 
 def to_matrix(job: _native.Job, limits: _native.Limits, layout: str, dtype: Any, target: bool) -> tuple[Any, Any]:

@@ -40,7 +40,9 @@ def _to_numpy(batch: _native.Table) -> dict[str, Any]:
 
 
 def _to_pandas(batch: _native.Table) -> Any:
-    from samefit._pandas import _from_column, pd
+    import pandas as pd
+
+    from samefit._pandas import _from_column
 
     return pd.DataFrame(
         {name: _from_column(*rest) for name, *rest in batch.to_columns(_ONE_THREAD)}, copy=False
@@ -70,9 +72,11 @@ def _to_column(name: str, values: Any) -> _native.Column:
     import numpy as np
 
     if is_a(values, "pandas", "Series") or is_a(values, "pandas.api.extensions", "ExtensionArray"):
+        import pandas as pd
+
         from samefit import _pandas
 
-        series = _pandas.pd.Series(values, copy=False)
+        series = pd.Series(values, copy=False)
         # pandas matches rows by their labels, so a function may well have sorted the batch's.
         series = series.sort_index() if series.index.name == _ROW else series
         return _pandas._to_column(name, series.array, _NO_MARKERS)
@@ -87,6 +91,6 @@ def _to_column(name: str, values: Any) -> _native.Column:
         counts = _native.Column.from_numbers(array.astype("datetime64[us]").view(np.int64), missing | np.isnat(array))
         return _native.Column.from_times(counts, "us", False)
     if array.dtype.kind in "biuf":
-        numbers = np.require(array, np.float64 if array.dtype.kind == "f" else None, "CA")
+        numbers = np.require(array, np.float64 if array.dtype.kind == "f" else None, ["C", "A"])
         return _native.Column.from_numbers(numbers, np.ascontiguousarray(missing))
     return _native.Column.from_objects(name, np.ma.array(array, mask=missing).tolist(), _NO_MARKERS)

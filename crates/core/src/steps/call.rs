@@ -43,7 +43,9 @@ impl Step for Call {
 impl Call {
     fn plan_outputs(&self, table: &mut Table) -> Result<()> {
         if self.outputs.is_empty() || self.outputs.values().any(|ty| matches!(ty, Type::Null | Type::Other)) {
-            return Err(Error::recipe("`outputs` must give each column that the function returns a type, as in {score: float}."));
+            return Err(Error::recipe(
+                "`outputs` must give each column that the function returns a type, as in {score: float}.",
+            ));
         }
         let fields = table.choose(&self.columns, Suits { marks: true, ..Suits::PLAIN })?;
         if fields.is_empty() {
@@ -58,7 +60,11 @@ impl Call {
             step: table.position(),
         };
         let call = table.graph.add(Op::Call(Arc::new(signature)), &args, Type::Boolean);
-        let formula = format!("{}({})", self.function, fields.iter().map(|field| field.argument()).collect::<Vec<_>>().join(", "));
+        let formula = format!(
+            "{}({})",
+            self.function,
+            fields.iter().map(|field| field.argument()).collect::<Vec<_>>().join(", ")
+        );
         let mut lineage: Vec<_> = fields.iter().flat_map(|field| field.lineage.clone()).collect();
         lineage.sort();
         lineage.dedup();

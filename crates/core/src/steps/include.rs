@@ -20,6 +20,9 @@ pub struct Include {
 
 impl Step for Include {
     fn plan(&self, _: &mut Table) -> Result<()> {
-        Err(Error::recipe(format!("`{}` can't be included, as this recipe was read with no way to open files.", self.recipe)))
+        Err(Error::recipe(format!(
+            "`{}` can't be included, as this recipe was read with no way to open files.",
+            self.recipe
+        )))
     }
 }

@@ -104,7 +104,9 @@ impl Target {
         let classes: Vec<_> = classes?.0.into_iter().filter(|class| *class != Value::Null).collect();
         if classes.len() > MOST_CLASSES {
             let found = classes.len();
-            let message = format!("The target has {found} classes, and the limit is {MOST_CLASSES}. If it is a quantity, `cast` it to a number.");
+            let message = format!(
+                "The target has {found} classes, and the limit is {MOST_CLASSES}. If it is a quantity, `cast` it to a number."
+            );
             return Err(Error::data(message).into());
         }
         let encoded = if classes.len() == 2 { &classes[1..] } else { &classes[..] };
@@ -113,10 +115,12 @@ impl Target {
         let rows: Vec<_> = values.chunks(by.len() + 1).map(|row| row.split_at(by.len())).zip(counts).collect();
         for cell in rows.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
             keys.extend_from_slice(cell[0].0.0);
-            let labelled = cell.iter().map(|((_, class), count)| (&class[0], *count)).filter(|(class, _)| **class != Value::Null);
+            let labelled =
+                cell.iter().map(|((_, class), count)| (&class[0], *count)).filter(|(class, _)| **class != Value::Null);
             let count = labelled.clone().map(|(_, count)| count).sum();
             for (class, groups) in &mut columns {
-                let ones = labelled.clone().find(|(found, _)| Some(*found) == class.as_ref()).map_or(0, |(_, ones)| ones);
+                let ones =
+                    labelled.clone().find(|(found, _)| Some(*found) == class.as_ref()).map_or(0, |(_, ones)| ones);
                 groups.push(Group::of_flags(count, ones));
             }
         }
@@ -170,7 +174,9 @@ impl TargetEncode {
             }
             for level in pairs.chunk_by(|[a, _], [b, _]| a == b) {
                 let others = Group::others(&groups[values.len()..][..level.len()]);
-                values.extend(level.iter().zip(others).map(|(pair, rest)| rest.shrunk(outside[fold(pair)], self.smooth())));
+                values.extend(
+                    level.iter().zip(others).map(|(pair, rest)| rest.shrunk(outside[fold(pair)], self.smooth())),
+                );
             }
             Ok(Encoding { class, overall: Group::all(folds).mean(), values: floats(values)? })
         };
@@ -195,7 +201,9 @@ impl TargetEncode {
         };
         let field = table.named(std::slice::from_ref(name), Suits::CATEGORIES)?.remove(0);
         if table.is_from_label(field.node) || encoded.iter().any(|level| level.node == field.node) {
-            let message = format!("Folds can't go by `{name}`: those that follow the label or a level leak the label. Use an id of the row.");
+            let message = format!(
+                "Folds can't go by `{name}`: those that follow the label or a level leak the label. Use an id of the row."
+            );
             return Err(Error::recipe(message).in_column(name));
         }
         let key = table.key(&field)?;
@@ -219,7 +227,10 @@ impl TargetEncode {
             return table.put(made.remove(0), self.suffix.as_deref());
         }
         let classes = learned.encodings.iter().filter_map(|encoding| encoding.class.as_ref());
-        let named = made.into_iter().zip(classes).map(|(made, class)| Field { name: format!("{}{class}", self.prefix(field)), ..made });
+        let named = made
+            .into_iter()
+            .zip(classes)
+            .map(|(made, class)| Field { name: format!("{}{class}", self.prefix(field)), ..made });
         table.spread(field, self.suffix.is_some() || table.is_kept(&field.name), named);
         Ok(())
     }
@@ -230,7 +241,8 @@ impl TargetEncode {
         table.learned_from_target(node);
         table.put(table.made(field, node, Form::Plain, formula.clone()), self.suffix.as_deref())?;
         if target.ty == TargetType::Classes && table.graph[target.node].ty != Type::Boolean {
-            let several = Field { name: self.prefix(field), ty: Type::Float, ..table.made(field, node, Form::Flags, formula) };
+            let several =
+                Field { name: self.prefix(field), ty: Type::Float, ..table.made(field, node, Form::Flags, formula) };
             table.spread(field, true, [several]);
         }
         Ok(())
@@ -253,7 +265,8 @@ impl Step for TargetEncode {
         let mut fields = table.choose(&self.columns, Suits::CATEGORIES)?;
         fields.retain(|field| !(self.columns.is_selector() && Some(&field.name) == self.folds_by.as_ref()));
         if let Some(field) = fields.iter().find(|field| table.is_from_label(field.node)) {
-            let message = format!("`{}` is the target or is made from it, so it can't be encoded by the target.", field.name);
+            let message =
+                format!("`{}` is the target or is made from it, so it can't be encoded by the target.", field.name);
             return Err(Error::recipe(message).in_column(&field.name));
         }
         let (keys, fold) = (each(&fields, |field| table.key(field))?, self.fold(table, &fields)?);
