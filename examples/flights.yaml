@@ -4,7 +4,7 @@ target: late
 keep: [flight]
 timezone: America/New_York
 steps:
-  - select: [time_hour, carrier, origin, dest, distance, dep_delay]
+  - select: [time_hour, carrier, origin, dest, distance, dep_delay, arr_delay]
   - derive:
       late: arr_delay > 15
       hour: hour(time_hour)

@@ -34,7 +34,9 @@ def test_run_is_fit_then_transform(samefit, tmp_path):
     assert (tmp_path / "a.json").read_text() == (tmp_path / "b.json").read_text() == fitted.to_json()
     for name in ("a.parquet", "b.parquet"):
         assert pq.read_table(tmp_path / name).to_pydict() == out.to_pydict()
-    assert b"ln(coalesce(body_mass_g" in pq.read_schema(tmp_path / name).field("body_mass_g").metadata[b"samefit.formula"]
+    assert (
+        b"ln(coalesce(body_mass_g" in pq.read_schema(tmp_path / name).field("body_mass_g").metadata[b"samefit.formula"]
+    )
 
 
 def test_pipes(samefit, tmp_path):
@@ -82,7 +84,9 @@ def test_check_reports_every_problem_with_its_line(samefit, tmp_path):
 
 
 def test_quarantine(samefit, tmp_path):
-    (tmp_path / "r.yaml").write_text("invalid: quarantine\nsteps: [filter: id > 1, require: amount >= 0, log: {columns: amount}]")
+    (tmp_path / "r.yaml").write_text(
+        "invalid: quarantine\nsteps: [filter: id > 1, require: amount >= 0, log: {columns: amount}]"
+    )
     (tmp_path / "in.csv").write_text("id,amount\n1,5\n2,\n3,0\n4,1\n")
     assert "--rejects" in samefit("run", "r.yaml", "in.csv", "-o", "out.csv", code=2).stderr
     done = samefit("run", "r.yaml", "in.csv", "-o", "out.csv", "--rejects", "bad.parquet")
@@ -108,7 +112,12 @@ def test_quarantine(samefit, tmp_path):
     ],
 )
 def test_a_failure_leaves_every_file_as_it_was(samefit, tmp_path, args, words):
-    texts = {"log.yaml": "steps: [log: {}]", "scale.yaml": "steps: [scale: {}]", "one.csv": "x\n1\n", "empty.csv": "x\n"}
+    texts = {
+        "log.yaml": "steps: [log: {}]",
+        "scale.yaml": "steps: [scale: {}]",
+        "one.csv": "x\n1\n",
+        "empty.csv": "x\n",
+    }
     texts["log.json"] = sf.Recipe(sf.log()).fit(pa.table({"x": [1.0]})).to_json()
     texts |= {"cut.json": texts["log.json"][:50], "out.csv": "earlier"}
     for name, text in texts.items():

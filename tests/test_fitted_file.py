@@ -36,5 +36,5 @@ def test_damage_is_refused(text, words):
 
 @pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
 def test_files_of_every_released_format_give_what_they_gave(folder):
-    out = sf.load(folder / "fitted.json").transform(folder / "input.csv")
+    out = sf.load(folder / "fitted.json").transform(folder / "input.csv", in_sample=True)
     assert json.loads(json.dumps(out.to_pydict(), default=str)) == json.loads((folder / "output.json").read_text())

@@ -85,7 +85,11 @@ def test_a_row_may_come_in_any_order_and_spelling():
     data = pa.table({"n": [1, 2], "at": [dt.datetime(2024, 1, 1, 9)] * 2, "id": [7, 8], "y": [0, 1]})
     fitted = sf.Recipe(sf.derive(at="hour(at)"), sf.scale("n"), target="y", keep="id").fit(data)
     assert fitted.transform_one({"at": "2024-05-05T17:00:00", "n": 2.5}) == {"n": 2.0, "at": 17}
-    assert fitted.transform_one({"n": np.int32(1), "at": np.datetime64("NaT"), "z": []}) == {"n": -1, "at": None, "z": []}
+    assert fitted.transform_one({"n": np.int32(1), "at": np.datetime64("NaT"), "z": []}) == {
+        "n": -1,
+        "at": None,
+        "z": [],
+    }
     for row, words in [({"n": 1}, "no column `at`"), ({"n": "1", "at": None}, "'1'"), ({"n": [], "at": None}, "list")]:
         with pytest.raises(sf.DataError, match=words):
             fitted.transform_one(row)
@@ -131,7 +135,9 @@ def test_step_functions_take_every_option():
     steps = json.loads(_native.recipe_schema())["properties"]["steps"]["items"]["properties"]
     for name, schema in steps.items():
         if "properties" in schema:
-            assert schema["properties"].keys() - {"invalid"} <= inspect.signature(getattr(sf, name)).parameters.keys(), name
+            assert (
+                schema["properties"].keys() - {"invalid"} <= inspect.signature(getattr(sf, name)).parameters.keys()
+            ), name
 
 
 def test_levels_past_the_memory_limit_are_refused():

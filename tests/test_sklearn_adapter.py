@@ -22,7 +22,6 @@ RECIPE = sf.Recipe(sf.impute(), sf.one_hot(), sf.scale())
 NUMERIC = sf.sklearn.Transformer(sf.Recipe(sf.impute(), sf.scale()))
 
 
-
 @estimator_checks.parametrize_with_checks([NUMERIC])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

@@ -179,9 +179,10 @@ def _options() -> dict[str, list[str]]:
 def _tunable(written: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each such step's label, name and options. Changing the options changes `written`."""
     seen: Counter[str] = Counter()
-    for at, step in enumerate(written["steps"]):
-        step = written["steps"][at] = {step: None} if isinstance(step, str) else step
+    written["steps"] = [{step: None} if isinstance(step, str) else step for step in written["steps"]]
+    for step in written["steps"]:
         for name in step.keys() & _options().keys():
             seen[name] += 1
-            step[name] = step[name] or {}
+            if not isinstance(step[name], dict):
+                step[name] = {} if step[name] is None else {"columns": step[name]}
             yield name if seen[name] == 1 else f"{name}_{seen[name]}", name, step[name]

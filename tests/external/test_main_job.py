@@ -35,7 +35,11 @@ def test_adult():
         many=["native-country", "education"],
         read={"names": ADULT, "missing": ["?"]},
     )
-    assert [learned(fitted, "impute")[name]["fill"] for name in ("age", "fnlwgt", "hours-per-week")] == [37, 178_356, 40]
+    assert [learned(fitted, "impute")[name]["fill"] for name in ("age", "fnlwgt", "hours-per-week")] == [
+        37,
+        178_356,
+        40,
+    ]
     for (file, _), rows, gaps in [(train, 32_561, [1836, 1843, 583]), (test, 16_281, [963, 966, 274])]:
         summary = fitted.run(file).summary
         assert summary.rows_in == rows

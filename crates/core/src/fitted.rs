@@ -83,7 +83,7 @@ impl Fitted {
         }
         let is_number = |ty: Type| ty.is_number() || matches!(ty, Type::Boolean | Type::Null);
         let numbers =
-            plan.outputs.iter().map(|(field, _)| is_number(field.ty).then(|| graph.to_float(field.node))).collect();
+            plan.outputs.iter().map(|(field, _)| is_number(field.ty).then(|| graph.float(field.node))).collect();
         Ok(Self(
             Arc::new(Inner {
                 recipe,

@@ -59,7 +59,7 @@ impl Graph {
 
     /// A number, a boolean or an empty column as floats. An input is read as floats, so it may hold fractions
     /// that the fit's didn't.
-    pub fn to_float(&mut self, node: NodeId) -> NodeId {
+    pub fn float(&mut self, node: NodeId) -> NodeId {
         match (&self[node].op, self[node].ty) {
             (_, Type::Float) => node,
             (Op::Input(_), Type::Integer) | (_, Type::Null) => self.retype(node, Type::Float),

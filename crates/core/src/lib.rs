@@ -1,5 +1,4 @@
 //! Data preparation for machine learning: recipes, fitting and transforming. Arrow in, Arrow out.
-#![allow(dead_code)]
 
 mod column;
 mod error;

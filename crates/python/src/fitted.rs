@@ -107,6 +107,9 @@ type Ran = (Table, Table, (String, String));
 /// An output column's name, its formula, and the input column that it is if it comes out as it went in.
 type Planned = (String, Option<String>, Option<usize>);
 
+/// Of the rows kept, and of those rejected.
+type Positions<'py> = [Bound<'py, PyArray1<u64>>; 2];
+
 impl Job {
     pub fn new(fitted: samefit_core::Fitted, input: Staged<'static>, purpose: Purpose) -> Self {
         Self { fitted, input, purpose, every_row: false }
@@ -157,7 +160,7 @@ impl Job {
         py: Python<'py>,
         limits: &Limits,
         keeps_rejects: bool,
-    ) -> Outcome<(Ran, Vec<Planned>, Option<[Bound<'py, PyArray1<u64>>; 2]>)> {
+    ) -> Outcome<(Ran, Vec<Planned>, Option<Positions<'py>>)> {
         let all = self.transform(keeps_rejects)?;
         let schema = all.schema();
         let fields = schema.fields().iter().enumerate();

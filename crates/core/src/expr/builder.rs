@@ -97,7 +97,7 @@ impl<'a> Builder<'a> {
     /// An input read as floats, so that it may hold fractions that the fit's didn't.
     pub fn input_as_float(&mut self, term: Term) -> Option<Term> {
         let graph = self.scope.graph();
-        let floats = graph[term.node].input().is_some().then(|| graph.to_float(term.node))?;
+        let floats = graph[term.node].input().is_some().then(|| graph.float(term.node))?;
         let node = self.enter(floats).node;
         Some(Term { node, ty: Type::Float, ..term })
     }

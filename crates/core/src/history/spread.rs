@@ -14,6 +14,9 @@ use crate::plan::Work;
 use crate::run::Summary;
 use crate::types::{Type, Value};
 
+/// The earliest time and the latest.
+type Extent = (i64, i64);
+
 /// What the engine must know of the next pass.
 pub struct Next {
     /// The table that it joins.
@@ -72,7 +75,7 @@ impl Pass<'_, '_> {
     }
 
     /// Each row's number, and the range of the times.
-    fn numbers(&self, reader: &Reader, axis: Axis) -> Result<(Vec<Option<i64>>, (i64, i64))> {
+    fn numbers(&self, reader: &Reader, axis: Axis) -> Result<(Vec<Option<i64>>, Extent)> {
         let (encoder, mut parts) = (Encoder::default(), Vec::new());
         let settle = |mut words: Words| Ok((self.settle(&mut words, axis), words));
         reader.read(&encoder, self.settings, settle, |part| {

@@ -123,7 +123,7 @@ impl Walk<'_> {
                 arrived.push(strand);
                 continue;
             };
-            let x = if matches!(link.undo, Undo::Needless) { strand.node } else { self.graph.to_float(strand.node) };
+            let x = if matches!(link.undo, Undo::Needless) { strand.node } else { self.graph.float(strand.node) };
             match &link.undo {
                 Undo::Needless | Undo::Impossible => {}
                 Undo::Floats(ops, _) => strand.node = self.floats(&strand.name, link, x, ops),

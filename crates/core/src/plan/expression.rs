@@ -99,7 +99,7 @@ impl Table<'_> {
     pub fn cast(&mut self, field: &Field, ty: Type) -> Result<NodeId> {
         if field.ty == Type::Null || (field.ty, ty) == (Type::Integer, Type::Float) {
             return Ok(if ty == Type::Float {
-                self.graph.to_float(field.node)
+                self.graph.float(field.node)
             } else {
                 self.graph.retype(field.node, ty)
             });

@@ -226,7 +226,7 @@ impl Table<'_> {
 
     fn learn_start(&mut self, grouping: &Grouping) -> Result<Option<Value>> {
         let Some((name, time)) = grouping.order.first() else { return Ok(None) };
-        let (x, ty) = (self.graph.to_float(*time), grouping.axis.0);
+        let (x, ty) = (self.graph.float(*time), grouping.axis.0);
         let learned = self.learn(name, |ask| {
             let start = match ask.moments(x)?.min() {
                 none if none.is_nan() => Value::Null,

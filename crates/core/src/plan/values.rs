@@ -16,7 +16,7 @@ impl Table<'_> {
 
     /// A numeric column as finite floats. An infinity is invalid.
     pub fn number(&mut self, field: &Field) -> Result<NodeId> {
-        let x = self.graph.to_float(field.node);
+        let x = self.graph.float(field.node);
         if field.ty == Type::Boolean || field.form != Form::Plain || self.is_finite(x) {
             return Ok(x);
         }
@@ -91,7 +91,7 @@ impl Table<'_> {
     /// `<column>_missing`, as a flag.
     pub fn add_missing_flag(&mut self, field: &Field, value: NodeId) -> Result<()> {
         let missing = self.missing(value);
-        let flag = self.graph.to_float(missing);
+        let flag = self.graph.float(missing);
         let made = self.made(field, flag, Form::Flag, format!("isnull({})", field.argument()));
         let name = format!("{}_missing", field.name);
         self.add(name.clone(), Field { lineage: field.lineage.clone(), trail: Trail::Start(name.into()), ..made })

@@ -32,7 +32,8 @@ impl Aggregate {
             table.check(Some(name), Effect::Dropped, When::Always, missing);
         }
         let mut columns = each(grouping.by.iter().enumerate(), |(at, (name, node))| {
-            let (source, outcome) = (table.field(name)?, table.outcome(name, table.graph[*node].ty, Rule::Key(at), Some(*node)));
+            let (source, outcome) =
+                (table.field(name)?, table.outcome(name, table.graph[*node].ty, Rule::Key(at), Some(*node)));
             Ok(Lowered { outcome, formula: source.formula.clone(), source, form: Form::Plain })
         })?;
         columns.extend(lower_all(table, &self.features, &grouping, true)?);

@@ -38,13 +38,17 @@ impl AsofJoin {
         let mut grouping = table.grouping(&self.by.ours(), &self.time.ours(), self.ties == Ties::Any)?;
         let joined = Joined::new(table, &self.table)?;
         if (grouping.axis.0, joined.type_of(theirs)?) == (Type::Integer, Type::Float) {
-            (grouping.order[0].1, grouping.axis) = (table.graph.to_float(grouping.order[0].1), Axis(Type::Float));
+            (grouping.order[0].1, grouping.axis) = (table.graph.float(grouping.order[0].1), Axis(Type::Float));
         }
         let (axis, compared) = (grouping.axis, |column: &String| joined.compared(column, (ours, grouping.axis.0)));
         let as_of = AsOf {
             time: compared(theirs)?,
             known_at: self.known_at.as_ref().map(compared).transpose()?,
-            tolerance: self.tolerance.as_ref().map(|amount| axis.length("tolerance", amount, f64::floor)).transpose()?,
+            tolerance: self
+                .tolerance
+                .as_ref()
+                .map(|amount| axis.length("tolerance", amount, f64::floor))
+                .transpose()?,
         };
         joined.add(table, grouping, &self.by, &self.columns, Some(as_of))
     }

@@ -41,7 +41,9 @@ impl Complete {
         let ty = grouping.axis.0;
         let is_fraction = matches!(self.every, Amount::Number(every) if every.fract() != 0.0);
         let mistake = match grouping.axis.length("every", &self.every, f64::round)? {
-            Length::Real(_) => format!("`{}` is a float, which has no exact periods. `cast` it to an integer.", self.time),
+            Length::Real(_) => {
+                format!("`{}` is a float, which has no exact periods. `cast` it to an integer.", self.time)
+            }
             Length::Steps(every) if every == 0 || is_fraction => "`every` must be whole, and more than 0.".into(),
             Length::Steps(every) if ty == Type::Date && every % DAY != 0 => {
                 format!("`{}` is a date, so `every` must be whole days.", self.time)

@@ -29,7 +29,7 @@ impl Step for Cyclic {
             return Err(Error::recipe(format!("`period` must be above 0. It is {shown}.")));
         }
         for field in table.choose(&self.columns, Suits::NUMBERS)? {
-            let x = table.graph.to_float(field.node);
+            let x = table.graph.float(field.node);
             let place = table.curve(Curve::Turns { period: Real(self.period) }, x);
             table.guard(
                 &field.name,

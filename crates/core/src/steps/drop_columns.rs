@@ -27,7 +27,9 @@ struct Learned {
 impl Step for DropColumns {
     fn plan(&self, table: &mut Table) -> Result<()> {
         match self.missing_above {
-            None if !self.constant => return Err(Error::recipe("Say which columns to drop, with `missing_above` or `constant: true`.")),
+            None if !self.constant => {
+                return Err(Error::recipe("Say which columns to drop, with `missing_above` or `constant: true`."));
+            }
             Some(share) if !(0.0..1.0).contains(&share) => {
                 return Err(Error::recipe(format!("`missing_above` is a share, from 0 and below 1. It is {share}.")));
             }

@@ -37,7 +37,10 @@ impl Step for DropMissing {
         let needed = match (self.how, self.min_present) {
             (Some(_), Some(_)) => return Err(Error::recipe("Give `how` or `min_present`, not both.")),
             (_, Some(needed)) if needed > fields.len() => {
-                let message = format!("`min_present` is {needed}, and there are only {} columns, so no row would stay.", fields.len());
+                let message = format!(
+                    "`min_present` is {needed}, and there are only {} columns, so no row would stay.",
+                    fields.len()
+                );
                 return Err(Error::recipe(message));
             }
             (_, Some(needed)) => needed,
@@ -46,11 +49,12 @@ impl Step for DropMissing {
         };
         let mut gaps = Vec::new();
         for field in &fields {
-            let value = if field.ty == Type::Integer { table.graph.to_float(field.node) } else { field.node };
+            let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
             gaps.push(table.missing(value));
         }
         // Where any gap drops a row, one in the target needn't stop the others from applying at transform.
-        let (of_label, others): (Vec<_>, Vec<_>) = gaps.iter().partition(|&&gap| needed == gaps.len() && table.is_from_label(gap));
+        let (of_label, others): (Vec<_>, Vec<_>) =
+            gaps.iter().partition(|&&gap| needed == gaps.len() && table.is_from_label(gap));
         for group in [others, of_label].into_iter().filter(|group| !group.is_empty()) {
             let rows = table.graph.add(Op::MoreThan(gaps.len() - needed), &group, Type::Boolean);
             table.remove_rows(None, Effect::Dropped, self.when, rows)?;

@@ -49,7 +49,9 @@ impl Fill {
         match &self.limit {
             None => Ok(Limit::Rows(usize::MAX)),
             Some(Amount::Number(rows)) if *rows >= 1.0 && rows.fract() == 0.0 => Ok(Limit::Rows(*rows as usize)),
-            Some(Amount::Number(_)) => Err(Error::recipe("`limit` is a whole number of rows from 1, or a duration such as 2d.")),
+            Some(Amount::Number(_)) => {
+                Err(Error::recipe("`limit` is a whole number of rows from 1, or a duration such as 2d."))
+            }
             Some(duration) => axis.length("limit", duration, f64::floor).map(Limit::Span),
         }
     }
@@ -79,7 +81,8 @@ impl Step for Fill {
         })?;
         let rule = Rule::Feature(Feature { function, frame: Frame::All, delay: None, view: View::Row });
         let outcomes = fields.iter().zip(&sources);
-        let outcomes = outcomes.map(|(field, &(x, _))| table.outcome(&field.name, table.graph[x].ty, rule.clone(), Some(x)));
+        let outcomes =
+            outcomes.map(|(field, &(x, _))| table.outcome(&field.name, table.graph[x].ty, rule.clone(), Some(x)));
         let (outcomes, over) = (outcomes.collect(), grouping.describe());
         let nodes = table.keyed(grouping, Work::Window, outcomes, self.method != Method::Backward)?;
         for ((field, (before, form)), after) in fields.iter().zip(sources).zip(nodes) {

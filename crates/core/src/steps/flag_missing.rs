@@ -15,7 +15,7 @@ pub struct FlagMissing(Columns);
 impl Step for FlagMissing {
     fn plan(&self, table: &mut Table) -> Result<()> {
         for field in table.choose(&self.0, Suits::PLAIN)? {
-            let value = if field.ty == Type::Integer { table.graph.to_float(field.node) } else { field.node };
+            let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
             table.add_missing_flag(&field, value)?;
         }
         Ok(())

@@ -46,7 +46,10 @@ impl Step for Frequency {
                 y = table.graph.call(Function::If, &[unseen, zero, share], Type::Float);
                 table.count(&field.name, Effect::Unseen, unseen, y);
             }
-            table.put(table.made(field, y, Form::Plain, format!("frequency({})", field.argument())), self.suffix.as_deref())?;
+            table.put(
+                table.made(field, y, Form::Plain, format!("frequency({})", field.argument())),
+                self.suffix.as_deref(),
+            )?;
         }
         Ok(())
     }

@@ -83,7 +83,14 @@ impl<'a> Joined<'a> {
         }
     }
 
-    pub fn add(&self, table: &mut Table, grouping: Grouping, by: &Pairs, columns: &Option<Pairs>, as_of: Option<AsOf>) -> Result<()> {
+    pub fn add(
+        &self,
+        table: &mut Table,
+        grouping: Grouping,
+        by: &Pairs,
+        columns: &Option<Pairs>,
+        as_of: Option<AsOf>,
+    ) -> Result<()> {
         let keys = each(grouping.by.iter().zip(by.list()), |((ours, node), (_, theirs))| {
             let ty = table.graph[*node].ty;
             self.compared(theirs, (ours, ty)).map(|(name, _)| (name, ty))
@@ -99,8 +106,17 @@ impl<'a> Joined<'a> {
                     "There is already a column `{new}`. Name the one from `{}` otherwise, as in `columns: {{{old}: other_{old}}}`.",
                     self.name
                 ),
-                Type::Other => format!("`{old}` in the table `{}` is {}, so it can't be joined.", self.name, Type::Other),
-                ty => return Ok(table.outcome(new, if ty == Type::Null { Type::Float } else { ty }, Rule::Joined(old.clone()), None)),
+                Type::Other => {
+                    format!("`{old}` in the table `{}` is {}, so it can't be joined.", self.name, Type::Other)
+                }
+                ty => {
+                    return Ok(table.outcome(
+                        new,
+                        if ty == Type::Null { Type::Float } else { ty },
+                        Rule::Joined(old.clone()),
+                        None,
+                    ));
+                }
             };
             Err(Error::recipe(message).in_column(new))
         })?;

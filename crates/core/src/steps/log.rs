@@ -46,7 +46,10 @@ impl Step for Log {
         let (what, advice) = match kind {
             Kind::Signed => ("are infinite", ""),
             Kind::Log1p => ("are -1 or less, or infinite, and have no log1p", "`kind: signed` takes negative values."),
-            _ => ("are 0 or less, or infinite, and have no log", "`kind: log1p` takes zeros, and `kind: signed` negative values too."),
+            _ => (
+                "are 0 or less, or infinite, and have no log",
+                "`kind: log1p` takes zeros, and `kind: signed` negative values too.",
+            ),
         };
         let (inverse, inverse_formula) = match (kind, base) {
             (_, Some(base)) => (Curve::Raise(Real(base)), format!("pow({base}, {{}})")),
@@ -57,7 +60,7 @@ impl Step for Log {
             (Kind::Signed, _) => (Curve::SignedExp, "sign({}) * expm1(abs({}))".into()),
         };
         for field in table.choose(&self.columns, Suits::NUMBERS)? {
-            let (x, argument) = (table.graph.to_float(field.node), field.argument());
+            let (x, argument) = (table.graph.float(field.node), field.argument());
             let (curve, mut formula) = match kind {
                 Kind::Ln => (Curve::Ln, format!("ln({argument})")),
                 Kind::Log10 => (Curve::Log10, format!("log10({argument})")),

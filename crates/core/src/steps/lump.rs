@@ -33,18 +33,21 @@ struct Learned {
 
 impl Step for Lump {
     fn plan(&self, table: &mut Table) -> Result<()> {
-        let lumping = Lumping { min_count: self.min_count, max_levels: self.max_levels, coverage: self.coverage }.validate()?;
+        let lumping =
+            Lumping { min_count: self.min_count, max_levels: self.max_levels, coverage: self.coverage }.validate()?;
         if !lumping.is_asked_for() {
             return Err(Error::recipe("Say which levels are rare, with `min_count`, `max_levels` or `coverage`."));
         }
         let fields = table.choose(&self.columns, Suits::CATEGORIES)?;
         let keys = each(&fields, |field| table.key(field))?;
         for (field, x) in fields.iter().zip(keys) {
-            let learned = table.learn(&field.name, |ask| Ok(Learned { levels: Levels::new(lumping.split(Counted::of(ask, x)?).0) }))?;
+            let learned = table
+                .learn(&field.name, |ask| Ok(Learned { levels: Levels::new(lumping.split(Counted::of(ask, x)?).0) }))?;
             let mut y = table.pending(&[x], Type::Text);
             if let Some(learned) = learned {
                 let position = table.lookup(&learned.levels, &[x]);
-                let (is_rare, other) = (table.lost(x, position), table.graph.constant(Value::Text("other".into()), Type::Text));
+                let (is_rare, other) =
+                    (table.lost(x, position), table.graph.constant(Value::Text("other".into()), Type::Text));
                 let name = if table.graph[x].ty == Type::Text {
                     x
                 } else {

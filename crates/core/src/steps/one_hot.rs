@@ -78,12 +78,22 @@ impl OneHot {
         Ok(Learned { levels: Levels::new(levels), other, lumped: (other && is_strict).then(|| Levels::new(lumped)) })
     }
 
-    fn flags(&self, table: &mut Table, field: &Field, x: NodeId, learned: &Learned, prefix: &str) -> Result<Vec<Field>> {
+    fn flags(
+        &self,
+        table: &mut Table,
+        field: &Field,
+        x: NodeId,
+        learned: &Learned,
+        prefix: &str,
+    ) -> Result<Vec<Field>> {
         let (levels, value) = (learned.levels.values(), field.operand());
         let mut code = table.lookup(&learned.levels, &[x]);
         let mut unseen = table.missing(code);
         let named = levels.iter().take_while(|level| **level != Value::Null);
-        let mut flags: Vec<_> = named.enumerate().map(|(at, level)| (at, level.to_string(), format!("{value} <=> {}", level.literal()))).collect();
+        let mut flags: Vec<_> = named
+            .enumerate()
+            .map(|(at, level)| (at, level.to_string(), format!("{value} <=> {}", level.literal())))
+            .collect();
         let named = flags.len();
         if learned.other {
             code = table.curve(Curve::Fill(Real(levels.len() as f64)), code);
@@ -109,14 +119,15 @@ impl OneHot {
             Some(Unseen::Error) => Some(OnUnseen::Refuse("Set `unseen: zeros` or `unseen: drop` to let them by.")),
             Some(Unseen::Drop) => Some(OnUnseen::Drop),
             _ if learned.other => None,
-            None if dropped.is_some() => {
-                Some(OnUnseen::Refuse("All zeros would mean the dropped level. Set `unseen: zeros` to accept that, or `unseen: drop`."))
-            }
+            None if dropped.is_some() => Some(OnUnseen::Refuse(
+                "All zeros would mean the dropped level. Set `unseen: zeros` to accept that, or `unseen: drop`.",
+            )),
             _ => Some(OnUnseen::Count),
         };
         action.map_or(Ok(()), |action| action.apply(table, &field.name, When::Transform, unseen, x, code))?;
         let other = if table.graph[x].ty == Type::Text { Value::Text("other".into()) } else { Value::Null };
-        let meanings = flags.iter().chain(&dropped).map(|(position, ..)| levels.get(*position).unwrap_or(&other).clone());
+        let meanings =
+            flags.iter().chain(&dropped).map(|(position, ..)| levels.get(*position).unwrap_or(&other).clone());
         let meanings = Levels::new(meanings.chain(dropped.is_none().then_some(Value::Null)).collect());
         let flag = |(at, (position, level, formula)): (usize, (usize, String, String))| {
             let node = table.curve(Curve::Flag(position as u32), code);
@@ -130,11 +141,16 @@ impl OneHot {
 
 impl Step for OneHot {
     fn plan(&self, table: &mut Table) -> Result<()> {
-        let lumping = Lumping { min_count: self.min_count, max_levels: self.max_levels, coverage: self.coverage }.validate()?;
+        let lumping =
+            Lumping { min_count: self.min_count, max_levels: self.max_levels, coverage: self.coverage }.validate()?;
         let fields = table.choose(&self.columns, Suits::CATEGORIES)?;
         let keys = each(&fields, |field| table.key(field))?;
-        let learned = each(fields.iter().zip(&keys), |(field, &x)| table.learn(&field.name, |ask| self.learn(ask, x, lumping)))?;
-        let widths = fields.iter().zip(&learned).filter_map(|(field, learned)| Some((learned.as_ref()?.levels.len(), &field.name)));
+        let learned =
+            each(fields.iter().zip(&keys), |(field, &x)| table.learn(&field.name, |ask| self.learn(ask, x, lumping)))?;
+        let widths = fields
+            .iter()
+            .zip(&learned)
+            .filter_map(|(field, learned)| Some((learned.as_ref()?.levels.len(), &field.name)));
         let total: usize = widths.clone().map(|(width, _)| width).sum();
         if let Some((width, name)) = widths.max().filter(|_| total > MOST_COLUMNS) {
             let message = format!(
@@ -149,7 +165,10 @@ impl Step for OneHot {
                 Some(learned) => self.flags(table, field, x, &learned, &prefix)?,
                 None => {
                     let node = table.pending(&[x], Type::Float);
-                    vec![Field { name: prefix, ..table.made(field, node, Form::Flags, format!("one_hot({})", field.argument())) }]
+                    vec![Field {
+                        name: prefix,
+                        ..table.made(field, node, Form::Flags, format!("one_hot({})", field.argument()))
+                    }]
                 }
             };
             table.spread(field, self.suffix.is_some() || table.is_kept(&field.name), flags);

@@ -61,13 +61,18 @@ enum Action {
 // Picking the form by hand keeps the suggestion for a misspelt word.
 fn order<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Order>, D::Error> {
     let json = Json::deserialize(deserializer)?;
-    let order = if json.is_array() { options::parse(&json).map(Order::Listed) } else { options::parse(&json).map(Order::By) };
+    let order =
+        if json.is_array() { options::parse(&json).map(Order::Listed) } else { options::parse(&json).map(Order::By) };
     order.map(Some).map_err(de::Error::custom)
 }
 
 fn unseen<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Unseen>, D::Error> {
     let json = Json::deserialize(deserializer)?;
-    let unseen = if json.is_number() { options::parse(&json).map(Unseen::Code) } else { options::parse(&json).map(Unseen::Other) };
+    let unseen = if json.is_number() {
+        options::parse(&json).map(Unseen::Code)
+    } else {
+        options::parse(&json).map(Unseen::Other)
+    };
     unseen.map(Some).map_err(de::Error::custom)
 }
 
@@ -89,7 +94,8 @@ impl Ordinal {
             counted.require_categories(ask.column)?;
         }
         if let Some(Order::By(Ranking::Frequency)) = self.order {
-            counted.levels = counted.by_frequency().into_iter().map(|at| std::mem::take(&mut counted.levels[at])).collect();
+            counted.levels =
+                counted.by_frequency().into_iter().map(|at| std::mem::take(&mut counted.levels[at])).collect();
         }
         Ok(Learned { levels: Levels::new(counted.levels) })
     }
@@ -139,7 +145,8 @@ impl Step for Ordinal {
             };
             let made = table.made(field, code, Form::Code, format!("ordinal({})", field.argument()));
             let levels = learned.map_or_else(|| Levels::new(Vec::new()), |learned| learned.levels.clone());
-            let unseen = if let Unseen::Code(code) = self.unseen.unwrap_or(Unseen::Code(-1)) { Some(code) } else { None };
+            let unseen =
+                if let Unseen::Code(code) = self.unseen.unwrap_or(Unseen::Code(-1)) { Some(code) } else { None };
             table.put(made.undone(Undo::Codes(levels, unseen)), self.suffix.as_deref())?;
         }
         Ok(())

@@ -49,10 +49,14 @@ impl Scale {
     fn validate(&self) -> Result<()> {
         use Method::{Minmax, Robust, Standard};
         let mistake = match (self.method, self.range) {
-            (method, _) if self.ddof.is_some_and(|ddof| ddof > 0) && method != Standard => "`ddof` needs `method: standard`.",
+            (method, _) if self.ddof.is_some_and(|ddof| ddof > 0) && method != Standard => {
+                "`ddof` needs `method: standard`."
+            }
             (Minmax, _) if self.center == Some(false) => "`center` needs `method: standard` or `method: robust`.",
             (Minmax, Some([low, high])) if low >= high => "`range` must rise, as in [0, 1].",
-            (Standard | Robust | Method::Maxabs, Some(range)) if range != [0.0, 1.0] => "`range` needs `method: minmax`.",
+            (Standard | Robust | Method::Maxabs, Some(range)) if range != [0.0, 1.0] => {
+                "`range` needs `method: minmax`."
+            }
             _ => return Ok(()),
         };
         Err(Error::recipe(mistake))
@@ -61,7 +65,9 @@ impl Scale {
     fn learn(&self, ask: &mut Ask, x: NodeId) -> Result<Learned, Halt> {
         const ADVICE: &str = "Drop it, or fill it with a constant first.";
         let (centre, spread) = if self.method == Method::Robust {
-            let [low, median, high] = ask.quantiles(x, &[0.25, 0.5, 0.75])?[..] else { return Err(ask.no_values(ADVICE)) };
+            let [low, median, high] = ask.quantiles(x, &[0.25, 0.5, 0.75])?[..] else {
+                return Err(ask.no_values(ADVICE));
+            };
             (median, high - low)
         } else {
             let (moments, ddof) = (ask.moments(x)?, self.ddof.unwrap_or(0));
@@ -73,7 +79,11 @@ impl Scale {
             }
         };
         if spread.is_infinite() {
-            return Err(Error::data(format!("The spread of `{}` is too large for a float. Take a log first.", ask.column)).into());
+            return Err(Error::data(format!(
+                "The spread of `{}` is too large for a float. Take a log first.",
+                ask.column
+            ))
+            .into());
         }
         let centre = if self.center == Some(false) { 0.0 } else { centre };
         Ok(Learned { centre, spread: if spread == 0.0 { 1.0 } else { spread } })
@@ -85,7 +95,8 @@ impl Step for Scale {
         self.validate()?;
         let fields = table.choose(&self.columns, Suits::NUMBERS)?;
         let numbers = each(&fields, |field| table.number(field))?;
-        let learned = each(fields.iter().zip(&numbers), |(field, &x)| table.learn(&field.name, |ask| self.learn(ask, x)))?;
+        let learned =
+            each(fields.iter().zip(&numbers), |(field, &x)| table.learn(&field.name, |ask| self.learn(ask, x)))?;
         for ((field, x), learned) in fields.iter().zip(numbers).zip(learned) {
             let (mut y, mut formula) = (table.pending(&[x], Type::Float), format!("scale({})", field.argument()));
             let (mut inverse, mut inverse_formula) = (Vec::new(), "unscale({})".to_string());
@@ -93,19 +104,25 @@ impl Step for Scale {
                 y = table.curve(Curve::Scale { centre: Real(centre), spread: Real(spread) }, x);
                 let sign = if centre < 0.0 { '+' } else { '-' };
                 let shifted = format!("({} {sign} {})", field.operand(), Value::Float(centre.abs()));
-                formula = format!("{} / {}", if centre == 0.0 { field.operand() } else { shifted }, Value::Float(spread));
+                formula =
+                    format!("{} / {}", if centre == 0.0 { field.operand() } else { shifted }, Value::Float(spread));
                 inverse.push(Curve::Stretch { factor: Real(spread), offset: Real(centre) });
-                inverse_formula = format!("{{}} * {} + {}", Value::Float(spread), Value::Float(centre)).replace("+ -", "- ");
+                inverse_formula =
+                    format!("{{}} * {} + {}", Value::Float(spread), Value::Float(centre)).replace("+ -", "- ");
                 if let Some([low, high]) = self.range.filter(|&range| range != [0.0, 1.0]) {
                     y = table.curve(Curve::Stretch { factor: Real(high - low), offset: Real(low) }, y);
                     formula = format!("{formula} * {} + {}", Value::Float(high - low), Value::Float(low));
                     inverse.insert(0, Curve::Scale { centre: Real(low), spread: Real(high - low) });
-                    let unit = format!("({{}} - {}) / {}", Value::Float(low), Value::Float(high - low)).replace("- -", "+ ");
+                    let unit =
+                        format!("({{}} - {}) / {}", Value::Float(low), Value::Float(high - low)).replace("- -", "+ ");
                     inverse_formula = inverse_formula.replace("{}", &unit);
                 }
                 table.guard(&field.name, When::Transform, x, y, "are too large for a float once scaled", "")?;
             }
-            table.put(table.made(field, y, Form::Plain, formula).undone_by(inverse, inverse_formula), self.suffix.as_deref())?;
+            table.put(
+                table.made(field, y, Form::Plain, formula).undone_by(inverse, inverse_formula),
+                self.suffix.as_deref(),
+            )?;
         }
         Ok(())
     }

@@ -17,7 +17,8 @@ impl Step for Select {
     fn plan(&self, table: &mut Table) -> Result<()> {
         let chosen = table.choose(&self.0, Suits { marks: true, ..Suits::ANY })?;
         let names: HashSet<_> = chosen.iter().map(|field| &field.name).collect();
-        let others: Vec<Field> = table.fields().into_iter().filter(|field| !names.contains(&field.name)).cloned().collect();
+        let others: Vec<Field> =
+            table.fields().into_iter().filter(|field| !names.contains(&field.name)).cloned().collect();
         let is_listed = !self.0.is_selector();
         chosen.iter().filter(|_| is_listed).for_each(|field| table.move_last(&field.name));
         for field in others {

@@ -23,7 +23,7 @@ pub fn fill(table: &mut Table, job: &Job, expression: &str) -> Result<Filled> {
     let computed = table.compute_where(&job.field.name, expression, When::Always, Some(gaps))?;
     let fills = match table.graph[computed.node].ty {
         Type::Null => table.graph.retype(computed.node, ty),
-        _ if ty == Type::Float => table.graph.to_float(computed.node),
+        _ if ty == Type::Float => table.graph.float(computed.node),
         _ => computed.node,
     };
     let mut filled = Filled { node: fill_from(table, job.x, fills), sources: vec![computed.formula] };

@@ -163,7 +163,7 @@ impl Impute {
             return Err(Error::recipe(message).in_column(name));
         }
         let x = match (strategy, ty) {
-            (Strategy::Constant | Strategy::Expression, Type::Float) => table.graph.to_float(field.node),
+            (Strategy::Constant | Strategy::Expression, Type::Float) => table.graph.float(field.node),
             (_, Type::Float) => table.number(&field)?,
             _ if field.ty == Type::Null => table.graph.retype(field.node, ty),
             _ => table.value(&field),
@@ -230,7 +230,7 @@ impl Step for Impute {
             table.count(&field.name, Effect::Filled, was_filled, y);
             let form = if ty == Type::Integer { field.form } else { Form::Plain };
             if form != Form::Plain {
-                y = table.graph.to_float(y);
+                y = table.graph.float(y);
             }
             let made = table.made(field, y, form, format!("coalesce({}, {})", field.argument(), sources.join(", ")));
             table.put(made.blurred("filled values stay filled"), self.suffix.as_deref())?;

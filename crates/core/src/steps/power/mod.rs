@@ -53,7 +53,7 @@ impl Method {
         if self == Self::YeoJohnson {
             return table.number(field);
         }
-        let x = table.graph.to_float(field.node);
+        let x = table.graph.float(field.node);
         let positive = table.curve(Curve::Above(Real(0.0)), x);
         let what = "are 0 or less, or infinite, and have no Box-Cox transform";
         table.guard(
