@@ -131,10 +131,6 @@ impl<'a> Builder<'a> {
         self.constant(Value::Float(x))
     }
 
-    pub fn text(&mut self, text: &str) -> Term {
-        self.constant(Value::Text(text.into()))
-    }
-
     pub fn null(&mut self, ty: Type) -> Term {
         let node = self.scope.graph().constant(Value::Null, ty);
         self.term(node)

@@ -317,8 +317,4 @@ impl<'a> Table<'a> {
     pub fn is_kept(&self, name: &str) -> bool {
         self.recipe.keep().iter().any(|kept| kept == name)
     }
-
-    pub fn width(&self) -> usize {
-        self.fields.len()
-    }
 }
