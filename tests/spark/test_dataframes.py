@@ -226,7 +226,8 @@ def test_an_executor_without_samefit_says_what_to_install():
 
     # With -S, Python has no packages but what unpickling a function takes.
     folder = Path(cloudpickle.__file__).parents[2]
-    code = f"import pickle, sys; sys.path += [{str(folder)!r}]; sys.modules['samefit'] = None; pickle.load(sys.stdin.buffer)()"
+    code = f"import pickle, sys; sys.path += [{str(folder)!r}]; sys.modules['samefit'] = None"
+    code += "; pickle.load(sys.stdin.buffer)()"
     done = subprocess.run([sys.executable, "-Sc", code], input=cloudpickle.dumps(ship(sf.load)), capture_output=True)
     assert f"Install `samefit=={sf.__version__}`" in done.stderr.decode()
 
