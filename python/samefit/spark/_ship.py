@@ -20,8 +20,9 @@ def ship(task: Callable[..., Any], hint: type = object) -> Callable[..., Any]:
 
     `hint` is the type that it takes and gives, by which Spark tells the kind of a function of columns.
     """
-    packed = zlib.compress(cloudpickle.dumps(task), 1)  # type: ignore[attr-defined]
-    version, complaint, opened = _native.VERSION, _COMPLAINT, []
+    packed = zlib.compress(cloudpickle.dumps(task), 1)  # type: ignore[no-untyped-call]
+    version, complaint = _native.VERSION, _COMPLAINT
+    opened: list[Callable[..., Any]] = []
 
     def samefit(*arguments: Any) -> Any:
         if not opened:
