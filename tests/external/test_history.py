@@ -78,6 +78,7 @@ def test_lag_diff_and_since(orders):
 def test_customers_as_of_a_day(orders, names):
     step = sf.aggregate(by="user", time="ts", features={name: {name: "x", "span": "90d"} for name in names})
     _, ours = sf.Recipe(step).fit_transform(orders, as_of="2011-09-01")
-    columns = ", ".join(f'{FUNCTIONS[name].format("filter (ts > $start)")} as "{name}"' for name in names)
+    recent = "filter (ts > '2011-06-03')"
+    columns = ", ".join(f'{FUNCTIONS[name].format(recent)} as "{name}"' for name in names)
     query = f"select user, {columns} from orders where ts <= '2011-09-01' group by user order by user"
-    agree(ours, duckdb.execute(query, {"start": "2011-06-03"}).to_arrow_table())
+    agree(ours, duckdb.sql(query).to_arrow_table())
