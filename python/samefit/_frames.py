@@ -78,11 +78,12 @@ def _adapt_polars(data: Any) -> Frame:
     polars = sys.modules["polars"]
     is_lazy = isinstance(data, polars.LazyFrame)
     frame = data.collect() if is_lazy else data
-    # Polars exports these two types in forms that Arrow doesn't allow.
-    if any(dtype in (polars.Null, polars.Int128) for dtype in frame.dtypes):
-        frame = frame.cast({polars.Null: polars.Float64, polars.Int128: polars.Int64})
-    restore = (lambda out: polars.DataFrame(out).lazy()) if is_lazy else polars.DataFrame
-    return Frame(_native.Table.from_arrow(frame), restore)
+    try:
+        table = _native.Table.from_arrow(frame)
+    except ValueError:
+        # Polars exports these two types in forms that Arrow doesn't allow.
+        table = _native.Table.from_arrow(frame.cast({polars.Null: polars.Float64, polars.Int128: polars.Int64}))
+    return Frame(table, (lambda out: polars.DataFrame(out).lazy()) if is_lazy else polars.DataFrame)
 
 
 def _restorer(data: object) -> Callable[[_native.Table], Any]:

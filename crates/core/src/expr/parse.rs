@@ -1,5 +1,7 @@
 //! From an expression's text to a flat list, so that nothing later needs to recurse.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::thread;
 
 use sqlparser::ast::{self, BinaryOperator, CastKind, Expr, FunctionArg, FunctionArgExpr, FunctionArguments};
@@ -13,6 +15,8 @@ use crate::types::Value;
 
 pub const MAX_BYTES: usize = 500_000;
 pub const MAX_DEPTH: usize = 200;
+/// How many parsed expressions are kept, and the most bytes of each.
+const MOST_CACHED: usize = 1000;
 
 /// Functions whose first argument may be a bare unit: `timestampdiff(hour, a, b)`.
 const TAKE_A_UNIT: [&str; 6] = ["timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff"];
@@ -30,6 +34,25 @@ pub enum Item {
 
 /// The expression in postfix order.
 pub fn parse(text: &str) -> Result<Vec<Item>> {
+    // A recipe is planned several times in a fit, and on a small table parsing would take most of the time.
+    static RECENT: Mutex<BTreeMap<String, Vec<Item>>> = Mutex::new(BTreeMap::new());
+    // No one waits for the lock, which a forked process may find held for good.
+    if let Some(items) = RECENT.try_lock().ok().and_then(|recent| recent.get(text).cloned()) {
+        return Ok(items);
+    }
+    let items = parse_anew(text)?;
+    if text.len() <= MOST_CACHED
+        && let Ok(mut recent) = RECENT.try_lock()
+    {
+        if recent.len() == MOST_CACHED {
+            recent.clear();
+        }
+        recent.insert(text.into(), items.clone());
+    }
+    Ok(items)
+}
+
+fn parse_anew(text: &str) -> Result<Vec<Item>> {
     if text.len() > MAX_BYTES {
         return Err(Error::recipe(format!("The expression is over the limit of {MAX_BYTES} bytes. Split it up.")));
     }
