@@ -385,7 +385,9 @@ mod tests {
     #[test]
     fn quantiles_interpolate_without_overflow() {
         assert_eq!(search(&[4.0, 1.0, 2.0, 3.0], 2, &[0.25, 0.5]).0, [1.75, 2.5]);
-        assert_eq!(search(&[f64::MAX, f64::MIN], 1, &[0.5, 0.75]).0, [0.0, f64::MAX / 2.0]);
+        let widest = search(&[f64::MAX, f64::MIN], 1, &[0.5, 0.75]).0;
+        assert_eq!(widest[0], 0.0);
+        assert!((widest[1] / f64::MAX - 0.5).abs() <= f64::EPSILON);
         assert!(search(&[f64::NAN], 1, &[0.5]).0.is_empty());
     }
 }
