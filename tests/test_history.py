@@ -463,3 +463,19 @@ def test_the_command_takes_history_tables_and_a_time(tmp_path):
     assert samefit(*transform, "out.parquet", "--history", "past.parquet").returncode == 0
     expected = run(steps, data, as_of="2024-04-02T00:00:00Z", **TABLES)
     assert pq.read_table(tmp_path / "out.parquet").to_pylist() == expected.to_pylist()
+
+
+def test_the_history_loses_the_rows_that_the_fit_did():
+    rows = pa.table({"t": range(5), "y": [10.0, 20.0, 30.0, -999.0, 50.0]})
+    rate = sf.window(by=[], order_by="t", features={"rate": {"mean": "y", "delay": 0}})
+    fitted, training = sf.Recipe(sf.filter("y > 0"), rate, target="y").fit_transform(rows)
+    served = fitted.transform_one({"t": 4}, history=rows[:4])
+    assert served["rate"] == training["rate"][-1].as_py() == 20.0
+
+
+@pytest.mark.parametrize("method", ["backward", "linear"])
+def test_a_delay_does_not_hide_a_label_that_was_filled_from_later_rows(method):
+    rate = sf.window(by=[], order_by="t", features={"rate": {"mean": "y", "delay": 0}})
+    recipe = sf.Recipe(sf.fill("y", by=[], order_by="t", method=method), rate, target="y")
+    with pytest.raises(sf.RecipeError, match=r"`rate` is made from .* leak"):
+        recipe.fit(pa.table({"t": range(3), "y": [1.0, None, 3.0]}))

@@ -243,3 +243,10 @@ def test_calibration_that_would_be_wrong_is_refused():
     ]:
         with pytest.raises(sf.DataError, match=complaint):
             fitted.calibrate(actual, predicted)
+
+
+def test_calibrating_in_other_units_is_refused():
+    prices = np.random.default_rng(0).lognormal(12, 0.5, 200)
+    fitted, out = sf.Recipe(sf.log("y"), sf.scale("y"), target="y").fit_transform(pa.table({"y": prices}))
+    with pytest.raises(sf.DataError, match="same units"):
+        fitted.calibrate(actual=np.log(prices), predicted=out["y"].to_numpy())

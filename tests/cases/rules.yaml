@@ -129,3 +129,7 @@
   steps: [scale: [a, b], log: c]
   fit: {a: [1, 3], b: [1, 3], c: [1, 1], d: [1, 3]}
   expect: {a: [-1.0, 1.0], b: [-1.0, 1.0], c: [0.0, 0.0], d: [1, 3]}
+- name: a label that the order doesn't list isn't a class of its own
+  recipe: {target: y, steps: [ordinal: {columns: y, order: ["no", "Yes"]}]}
+  fit: {y: ["no", "yes"]}
+  error: [y, "'yes'"]

@@ -101,7 +101,9 @@ impl Fitted {
     }
 
     pub fn from_json(text: &str) -> Result<Self> {
-        let mut json: Json = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(damaged)?;
+        let is_recipe = || text.lines().any(|line| line.starts_with("steps:"));
+        let unreadable = |error| if is_recipe() { damaged("it looks like a recipe") } else { damaged(error) };
+        let mut json: Json = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(unreadable)?;
         match json.get("samefit").and_then(Json::as_u64) {
             Some(FORMAT) => {}
             Some(newer) if newer > FORMAT => {

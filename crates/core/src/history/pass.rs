@@ -16,7 +16,7 @@ use super::word::{Decoder, Encoder, MISSING, Word, has_gaps, level};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, NodeId};
 use crate::parallel::{Settings, lock};
-use crate::plan::{Check, Effect, Keyed, Outcome, Work};
+use crate::plan::{Check, Effect, Keyed, Outcome, When, Work};
 use crate::run::Summary;
 use crate::simd::vectorised;
 use crate::source::Source;
@@ -130,7 +130,16 @@ impl<'a> Pass<'_, 'a> {
     pub fn reader<'r>(&'r self, graph: &Graph, source: &'r dyn Source, nodes: &[Option<NodeId>]) -> Result<Reader<'r>> {
         let skipped = self.planned.skipped();
         let (absent, all) = (absent(graph, source), self.keyed.reshapes());
-        let checks = self.keyed.checks.iter().filter(|check| check.when != skipped && !graph[check.rows].pending);
+        // The history is trimmed as the fit's rows were, or new rows would have another past than training had.
+        let is_history = self.history().is_some_and(|rows| std::ptr::addr_eq(&**rows, source));
+        let trims = |check: &Check| {
+            is_history && check.when == When::Fit && check.effect.removes_rows() && !absent[check.rows.index()]
+        };
+        let checks = self
+            .keyed
+            .checks
+            .iter()
+            .filter(|check| (check.when != skipped || trims(check)) && !graph[check.rows].pending);
         let is_rule = |check: &Check| check.effect == Effect::Dropped || (all && check.subject.is_none());
         let live =
             graph.reach(nodes.iter().flatten().copied().chain(checks.clone().filter(|c| is_rule(c)).map(|c| c.rows)));

@@ -75,7 +75,7 @@ impl Fitted {
                 .filter(|name| outputs.contains_key(name));
             let known = known.take(8).collect::<Vec<_>>().join(", ");
             return Err(Error::data(format!(
-                "The input has none of the columns that the recipe gives, such as {known}."
+                "The input has none of the columns that the recipe gives, such as {known}. Name each as the recipe does."
             )));
         }
         let start = |(place, &name): (usize, &&'_ str)| {
@@ -157,7 +157,17 @@ impl Walk<'_> {
             self.smearing.clone().filter(|_| is_exponential(op)).map_or(y, |correction| self.curve(correction, y))
         });
         let lost = self.graph.add(Op::Lost, &[x, y], Type::Boolean);
-        self.invalid(name, link, lost, y, Problem::new(x, "lie outside what this step can give", ""));
+        self.invalid(
+            name,
+            link,
+            lost,
+            y,
+            Problem::new(
+                x,
+                "lie outside what this step can give",
+                "Give them as the recipe did, not in their first units.",
+            ),
+        );
         y
     }
 

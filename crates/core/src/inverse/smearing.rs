@@ -67,7 +67,12 @@ impl Exponential {
         moments.update(&ratios);
         // Logs with a deviation of 5, far noisier than any useful model, give less than this.
         const LARGEST: f64 = 1e6;
-        if moments.count() < ratios.len() as u64 || !(1.0 / LARGEST..LARGEST).contains(&moments.mean()) {
+        // Nor is a useful model's typical prediction out by a factor of 20.
+        let bias = actual.iter().zip(predicted).map(|(a, p)| (a - p) * self.slope).sum::<f64>() / actual.len() as f64;
+        if moments.count() < ratios.len() as u64
+            || !(1.0 / LARGEST..LARGEST).contains(&moments.mean())
+            || bias.abs() > 3.0
+        {
             return Err(Error::data(
                 "`actual` and `predicted` are too far apart to be in the same units. Give both as the model saw them, \
                  after the recipe's steps.",

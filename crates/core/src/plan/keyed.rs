@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, Effect, Field, Form, Suits, Table, Trail, When};
 use crate::error::{Error, Result, did_you_mean, each};
 use crate::graph::NodeId;
-use crate::history::{Axis, Feature, Lookup, Periods};
+use crate::history::{Axis, Feature, Function, Lookup, Periods, View};
 use crate::ops::Op;
 use crate::types::{Type, Value};
 
@@ -221,7 +221,27 @@ impl Table<'_> {
             Rule::Key(_) | Rule::Time | Rule::Carried => Vec::new(),
             _ => grouping.nodes().collect(),
         };
-        keys.into_iter().chain(outcome.from.filter(|_| !outcome.is_delayed)).any(|node| self.is_from_label(node))
+        let values = outcome.from.filter(|&from| !outcome.is_delayed || self.holds_later_labels(from));
+        keys.into_iter().chain(values).any(|node| self.is_from_label(node))
+    }
+
+    /// Whether a pass has brought later rows' labels into `node`, which no delay then keeps out.
+    fn holds_later_labels(&self, node: NodeId) -> bool {
+        let mut ahead: Vec<&str> = Vec::new();
+        for outcome in self.passes.iter().flat_map(|pass| &pass.outcomes) {
+            let carries = |from| self.graph.inputs(&self.graph.reach([from])).any(|name| ahead.contains(&name));
+            let reads_ahead = matches!(
+                outcome.rule,
+                Rule::Feature(
+                    Feature { function: Function::Backward(_) | Function::Linear(_), .. }
+                        | Feature { view: View::Whole, .. }
+                )
+            );
+            if self.label.staged.contains(&outcome.name) && (reads_ahead || outcome.from.is_some_and(carries)) {
+                ahead.push(&outcome.name);
+            }
+        }
+        self.graph.inputs(&self.graph.reach([node])).any(|name| ahead.contains(&name))
     }
 
     fn learn_start(&mut self, grouping: &Grouping) -> Result<Option<Value>> {

@@ -176,9 +176,10 @@ impl<'a> Table<'a> {
         }
         if let Some(&step) = self.gone.get(name) {
             let message = format!(
-                "`{name}` is gone by now: step {} ({}) removed it. Use it before that step.",
+                "`{name}` is gone by now: step {} ({}) removed it. {}",
                 step + 1,
-                self.recipe.steps()[step].name
+                self.recipe.steps()[step].name,
+                if self.step.is_some() { "Use it before that step." } else { "Name a column that the steps leave." }
             );
             return Err(Error::recipe(message).in_column(name));
         }

@@ -118,6 +118,9 @@ impl Recipe {
             error.line = key.and_then(|key| lines.keys.get(key).copied());
             error
         };
+        if written.get("checksum").is_some() {
+            return Err(Error::recipe("This is a fitted file, and a recipe is needed. To apply it, use `transform`."));
+        }
         if !written.is_object() {
             return Err(Error::recipe("A recipe is a map whose `steps` lists the steps, as in `steps: [scale: {}]`."));
         }

@@ -23,6 +23,7 @@ pub struct Ordinal {
     #[serde(deserialize_with = "order")]
     order: Option<Order>,
     /// What a level that isn't known gives: `-1` (the default), `missing`, `error`, or `drop` for the row.
+    /// For the target, the default is `error`.
     #[serde(deserialize_with = "unseen")]
     unseen: Option<Unseen>,
     /// Adds a column with this after its name, and leaves the source as it is.
@@ -103,7 +104,9 @@ impl Ordinal {
     fn codes(&self, table: &mut Table, name: &str, x: NodeId, levels: &Levels) -> Result<NodeId> {
         let mut code = table.lookup(levels, &[x]);
         let unseen = table.lost(x, code);
-        let action = match self.unseen.unwrap_or(Unseen::Code(-1)) {
+        // A label of -1 would be a class of its own.
+        let usual = if table.is_from_label(x) { Unseen::Other(Action::Error) } else { Unseen::Code(-1) };
+        let action = match self.unseen.unwrap_or(usual) {
             Unseen::Code(number) if usize::try_from(number).is_ok_and(|number| number < levels.len()) => {
                 return Err(Error::recipe(format!("`unseen: {number}` is the code of a level of `{name}`. Use -1.")));
             }
