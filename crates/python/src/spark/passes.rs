@@ -8,6 +8,9 @@ use crate::fitted::Fitted;
 use crate::given::Given;
 use crate::table::Table;
 
+/// A pass's table, and whether it reshapes, checks the start, and reports.
+type Next = (Option<String>, bool, bool, bool);
+
 /// A fit under way, or a fitted recipe and whether the rows are its own.
 #[derive(FromPyObject)]
 pub enum Plan<'py> {
@@ -68,8 +71,8 @@ impl Entities {
         Self { rows: rows.0.clone(), given, unordered }
     }
 
-    /// Of the next pass, if there is one: its table, and whether it reshapes, checks the start, and reports.
-    fn next(&self, py: Python, plan: Plan, limits: &Limits) -> Outcome<Option<(Option<String>, bool, bool, bool)>> {
+    /// The next pass, if there is one.
+    fn next(&self, py: Python, plan: Plan, limits: &Limits) -> Outcome<Option<Next>> {
         let next = self.run(py, &plan, limits, |staged, passes, _| Ok(staged.next(passes)))?;
         Ok(next.map(|next| (next.table, next.reshapes, next.checks_start, next.reports)))
     }
