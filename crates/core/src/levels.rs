@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::column::Column;
-use crate::keys::{Keys, for_each_key};
+use crate::keys::{Keys, for_each_key, key_at};
 use crate::types::{Type, Value};
 
 /// Cheap to clone.
@@ -70,13 +70,12 @@ impl Levels {
     pub fn positions(&self, columns: &[&Column], out: &mut Vec<f64>) {
         let keys = self.0.index.get().expect("indexed when the lookup was planned");
         out.resize(columns[0].len(), 0.0);
-        let out = out.as_mut_slice();
-        keys.prefetch(columns);
-        for_each_key(
-            columns,
-            #[inline(always)]
-            |row, key| out[row] = keys.get(key).map_or(f64::NAN, |at| f64::from(at as i32)),
-        );
+        // As a signed number, which converts quickly, `UNSURE` is -1.
+        keys.guess(columns, out, |at| f64::from(at as i32));
+        let mut bytes = Vec::new();
+        for (row, out) in out.iter_mut().enumerate().filter(|(_, out)| **out < 0.0) {
+            *out = keys.get(key_at(columns, row, &mut bytes)).map_or(f64::NAN, f64::from);
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::short::ShortKeys;
+pub use self::short::UNSURE;
 use crate::column::{Cell, Column};
 use crate::types::{Type, Value};
 
@@ -36,16 +37,21 @@ impl Keys {
         self.short.reserve(keys);
     }
 
-    /// Starts fetching where these rows' keys would be, so that looking them up doesn't wait on memory row by row.
-    pub fn prefetch(&self, columns: &[&Column]) {
-        if let [column] = columns
-            && self.short.is_large()
-        {
-            for_each_piece(
-                column,
-                #[inline(always)]
-                |_, piece| piece.into_iter().for_each(|key| self.short.prefetch(key)),
-            );
+    /// Writes each row's number where it is quick to find, and leaves the others [`UNSURE`].
+    #[inline(always)]
+    pub fn guess<T>(&self, columns: &[&Column], out: &mut [T], convert: impl Fn(u32) -> T) {
+        match columns {
+            [Column::Texts(texts)] => {
+                out.iter_mut()
+                    .zip(texts.cells())
+                    .for_each(|(out, &cell)| *out = convert(self.short.guess(halves(cell))));
+            }
+            [column] => {
+                for (row, out) in out.iter_mut().enumerate() {
+                    *out = convert(piece(column, row).map_or(UNSURE, |piece| self.short.guess(piece)));
+                }
+            }
+            _ => out.fill_with(|| convert(UNSURE)),
         }
     }
 
@@ -107,34 +113,20 @@ fn piece(column: &Column, row: usize) -> Option<[u64; 2]> {
     Some(number.map_or(halves(Cell::NULL), |bits| [NUMBER, bits]))
 }
 
+/// A row's key, which may borrow `bytes`. Missing is a key like any other.
 #[inline(always)]
-fn for_each_piece(column: &Column, mut visit: impl FnMut(usize, Option<[u64; 2]>)) {
-    if let Column::Texts(texts) = column {
-        for (row, &cell) in texts.cells().iter().enumerate() {
-            visit(row, (!cell.is_long()).then(|| halves(cell)));
-        }
-    } else {
-        for row in 0..column.len() {
-            visit(row, piece(column, row));
-        }
+pub fn key_at<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<'a> {
+    match columns {
+        [column] if let Some(piece) = piece(column, row) => Key::Short(piece),
+        _ => long_key(columns, row, bytes),
     }
 }
 
-/// Calls `visit` with each row and its key. Missing is a key like any other.
+/// Calls `visit` with each row and its key.
 #[inline(always)]
 pub fn for_each_key(columns: &[&Column], mut visit: impl FnMut(usize, Key)) {
     let mut bytes = Vec::new();
-    let [column] = columns else {
-        return (0..columns[0].len()).for_each(|row| visit(row, long_key(columns, row, &mut bytes)));
-    };
-    for_each_piece(
-        column,
-        #[inline(always)]
-        |row, piece| match piece {
-            Some(piece) => visit(row, Key::Short(piece)),
-            None => visit(row, long_key(columns, row, &mut bytes)),
-        },
-    );
+    (0..columns[0].len()).for_each(|row| visit(row, key_at(columns, row, &mut bytes)));
 }
 
 fn long_key<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<'a> {

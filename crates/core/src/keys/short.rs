@@ -1,5 +1,5 @@
-//! A hash table of 16-byte keys. With many levels, lookups are bound by memory, and a general table can't be told to
-//! fetch a block's slots ahead.
+//! A hash table of 16-byte keys. With many levels, lookups are bound by memory, and a general table can't read a
+//! block's slots side by side.
 
 use std::hash::BuildHasher;
 
@@ -7,6 +7,8 @@ use foldhash::fast::RandomState;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 type Key = [u64; 2];
+
+pub const UNSURE: u32 = u32::MAX;
 
 /// Open addressing with linear probing, at most half full.
 #[derive(Clone, Debug, Default)]
@@ -30,11 +32,6 @@ const EMPTY: Slot = Slot { key: [u64::MAX; 2], number: 0 };
 impl ShortKeys {
     pub fn len(&self) -> usize {
         self.len
-    }
-
-    /// Whether it is too large to stay in the nearest cache.
-    pub fn is_large(&self) -> bool {
-        self.len > 512
     }
 
     #[inline(always)]
@@ -64,6 +61,14 @@ impl ShortKeys {
         self.find(key).ok()
     }
 
+    /// The key's number if it is in its first slot, as most are, or else [`UNSURE`]. With no branch, the reads for a run
+    /// of keys overlap.
+    #[inline(always)]
+    pub fn guess(&self, key: Key) -> u32 {
+        let slot = self.slots.get(self.home(key)).unwrap_or(&EMPTY);
+        std::hint::select_unpredictable((slot.key[0] ^ key[0]) | (slot.key[1] ^ key[1]) == 0, slot.number, UNSURE)
+    }
+
     #[inline(always)]
     pub fn prefetch(&self, key: Key) {
         prefetch_index::prefetch_index(&self.slots, self.home(key));
@@ -81,7 +86,7 @@ impl ShortKeys {
     pub fn reserve(&mut self, more: usize) {
         // A small table is kept sparse, since a collision among common keys costs a mispredicted branch.
         let keys = self.len + more;
-        let needed = (2 * keys).max((16 * keys).min(2048));
+        let needed = (2 * keys).max((32 * keys).min(2048));
         if needed > self.slots.len() {
             // With a new hasher, copying one table into another in slot order can't pile keys up.
             let larger = Self { slots: vec![EMPTY; needed.next_power_of_two()], ..Self::default() };

@@ -120,8 +120,8 @@ impl Machine {
 }
 
 impl Program {
-    /// A few registers of this many floats fit in the first-level cache.
-    pub const BLOCK: usize = 1024;
+    /// A few registers of this many floats stay in a core's own caches.
+    pub const BLOCK: usize = 2048;
 
     /// Each call of a host's function costs far more than a cache miss.
     const BLOCK_WITH_CALLS: usize = 1 << 16;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::column::Column;
-use crate::keys::{Key, Keys, for_each_key};
+use crate::keys::{Key, Keys, UNSURE, key_at};
 use crate::levels::Levels;
 use crate::types::{Type, Value};
 
@@ -30,12 +30,11 @@ impl<S> Grouped<S> {
     pub fn update(&mut self, by: &[&Column], new: impl Fn() -> S, mut update: impl FnMut(&mut S, usize)) {
         // In passes of their own, the reads of keys and of groups overlap from row to row.
         let mut numbers = vec![0; by[0].len()];
-        self.keys.prefetch(by);
-        for_each_key(
-            by,
-            #[inline(always)]
-            |row, key| numbers[row] = self.keys.number(key),
-        );
+        self.keys.guess(by, &mut numbers, |number| number);
+        let mut bytes = Vec::new();
+        for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == UNSURE) {
+            *number = self.keys.number(key_at(by, row, &mut bytes));
+        }
         self.groups.resize_with(self.keys.len(), new);
         numbers.into_iter().enumerate().for_each(|(row, number)| update(&mut self.groups[number as usize], row));
     }
