@@ -62,7 +62,11 @@ impl Levels {
             }
             let mut keys = Keys::default();
             keys.reserve(self.len());
-            for_each_key(&columns.iter().collect::<Vec<_>>(), |position, key| _ = keys.insert(key, position as u32));
+            let (columns, mut ahead) = (columns.iter().collect::<Vec<_>>(), Vec::new());
+            for_each_key(&columns, |position, key| {
+                keys.prefetch(key_at(&columns, (position + 16).min(columns[0].len() - 1), &mut ahead));
+                keys.insert(key, position as u32);
+            });
             keys
         });
     }

@@ -178,7 +178,11 @@ impl Value {
     pub(crate) fn sort_prefix(&self) -> u128 {
         match self {
             Self::Null => u128::MAX,
-            Self::Text(text) => u128::from_be_bytes(std::array::from_fn(|at| *text.as_bytes().get(at).unwrap_or(&0))),
+            Self::Text(text) => {
+                let (mut prefix, length) = ([0; 16], text.len().min(16));
+                prefix[..length].copy_from_slice(&text.as_bytes()[..length]);
+                u128::from_be_bytes(prefix)
+            }
             number => (i128::from(number.key().1) - i128::from(i64::MIN)) as u128,
         }
     }

@@ -55,6 +55,13 @@ impl Keys {
         }
     }
 
+    /// Starts fetching where a key would be.
+    pub fn prefetch(&self, key: Key) {
+        if let Key::Short(key) = key {
+            self.short.prefetch(key);
+        }
+    }
+
     /// Gives `other`'s keys numbers here too. Returns each one's number there and here; new numbers come in rising order.
     pub fn absorb(&mut self, other: &Self) -> Vec<(u32, u32)> {
         let mut numbers = Vec::with_capacity(other.len());

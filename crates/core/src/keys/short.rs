@@ -10,7 +10,7 @@ type Key = [u64; 2];
 
 pub const UNSURE: u32 = u32::MAX;
 
-/// Open addressing with linear probing, at most half full.
+/// Open addressing with linear probing, at most three quarters full.
 #[derive(Clone, Debug, Default)]
 pub struct ShortKeys {
     /// None, or a power of two.
@@ -85,8 +85,9 @@ impl ShortKeys {
 
     pub fn reserve(&mut self, more: usize) {
         // A small table is kept sparse, since a collision among common keys costs a mispredicted branch.
+        // A large one is kept dense, since it is bound by memory.
         let keys = self.len + more;
-        let needed = (2 * keys).max((32 * keys).min(2048));
+        let needed = (keys + keys / 3).max((2 * keys).min(1 << 17)).max((32 * keys).min(2048));
         if needed > self.slots.len() {
             // With a new hasher, copying one table into another in slot order can't pile keys up.
             let larger = Self { slots: vec![EMPTY; needed.next_power_of_two()], ..Self::default() };

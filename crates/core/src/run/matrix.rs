@@ -255,6 +255,8 @@ impl Transform {
     ) -> Result<Dense<T>> {
         let features = self.features()?;
         let width = features.len();
+        let is_flag = |&node: &NodeId| matches!(self.fitted.graph()[node].op, Op::Curve(Curve::Flag(_)));
+        let flags: Vec<_> = features.iter().map(is_flag).collect();
         let job =
             Job::new(self, &features.into_iter().map(Want::last).collect::<Vec<_>>(), source, settings, with_target)?;
         let mut values = vec![T::default(); job.rows() * width];
@@ -270,7 +272,9 @@ impl Transform {
                 let row = (machine.tally.rows_out - first) as usize;
                 job.binding.run(&job.program, machine, block, |at, columns| {
                     let column = columns[0].floats();
-                    note_overflow::<T>(column, at, &mut overflow);
+                    if !flags[at] {
+                        note_overflow::<T>(column, at, &mut overflow);
+                    }
                     match order {
                         _ if column.is_empty() => {}
                         Order::Columns => write(share[at][row..].iter_mut(), column),

@@ -73,9 +73,9 @@ impl<S> Grouped<S> {
             order.push((values[start].sort_prefix(), start, number));
         }
         order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| values[a.1..][..width].cmp(&values[b.1..][..width])));
-        let keys =
-            order.iter().flat_map(|&(_, start, _)| start..start + width).map(|at| std::mem::take(&mut values[at]));
-        (keys.collect(), order.iter().map(|&(.., number)| finish(&self.groups[number as usize])).collect())
+        let mut keys = Vec::with_capacity(values.len());
+        order.iter().for_each(|&(_, start, _)| keys.extend(values[start..][..width].iter_mut().map(std::mem::take)));
+        (keys, order.iter().map(|&(.., number)| finish(&self.groups[number as usize])).collect())
     }
 
     pub fn levels<T>(&self, types: &[Type], finish: impl Fn(&S) -> T) -> (Levels, Vec<T>) {
