@@ -34,7 +34,9 @@ def test_damage_is_refused(text, words):
         sf.Fitted.from_json(text)
 
 
-@pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("stored").glob("format-*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).with_name("stored").glob("format-*")), ids=lambda path: path.name
+)
 def test_files_of_every_released_format_give_what_they_gave(folder):
     out = sf.load(folder / "fitted.json").transform(folder / "input.csv", in_sample=True)
     assert json.loads(json.dumps(out.to_pydict(), default=str)) == json.loads((folder / "output.json").read_text())

@@ -74,7 +74,7 @@ impl Bracket {
     fn update(&mut self, values: &[f64]) {
         let (low, high) = (self.low, self.high);
         let (chunks, rest) = values.as_chunks::<64>();
-        rest.iter().filter(|x| x.is_finite()).for_each(|&x| self.place(x, 1));
+        rest.iter().filter(|x| x.is_finite() && low <= high).for_each(|&x| self.place(x, 1));
         for chunk in chunks {
             // Few values are within a narrow bracket, so find them with vector compares and visit only those.
             let (below, mut within) = vectorised(
