@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from peers import assert_main_job_agrees, learned
 
 DATA = Path(os.environ["SAMEFIT_DATA"])
@@ -17,7 +18,9 @@ def test_housing():
     both = DATA / "housing.csv", pd.read_csv(DATA / "housing.csv")
     logged = ["total_bedrooms", "median_income", "median_house_value"]
     fitted = assert_main_job_agrees(both, both, logged=logged, plain=["longitude"], few=["ocean_proximity"], many=[])
-    assert [learned(fitted, "impute")[name]["fill"] for name in logged] == [435, 3.5348, 179_700]
+    assert [learned(fitted, "impute")[name]["fill"] for name in logged] == pytest.approx(
+        [435, 3.5348, 179_700], abs=1e-9
+    )
     assert fitted.run(both[0]).summary.count("filled") == 207
 
 
