@@ -1,0 +1,1 @@
+//! Looks at tables: profiles, suggested recipes, fills side by side, drift, and the report.

@@ -1,0 +1,1 @@
+//! Moves in and out of samefit: imports fitted pipelines, and finds where two results differ.
