@@ -12,7 +12,7 @@ use clap::{Parser, Subcommand};
     version,
     after_help = "\
 An INPUT is a file, a folder, a glob or a URL. The extension picks the format, and `-` is standard input or output, as CSV.
-Exit codes: 0 for success, 2 for an error.
+Exit codes: 0 for success, 1 for a finding, 2 for an error.
 
 Example:
   samefit run recipe.yaml train.csv -o train.parquet --save fitted.json

@@ -8,9 +8,10 @@ use samefit_io::{Finished, Sink, TextSink};
 use crate::args::{Command, Given};
 use crate::terminal::{Terminal, check_interrupt};
 
-pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
+/// Whether the command has a finding, which is exit code 1. An arm that can have one returns it.
+pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
     let settings = &terminal.settings;
-    match command {
+    let done = match command {
         Command::Run { recipe, input, outputs, save, given } => {
             let targets = Targets::new(Some(&outputs.output), outputs.rejects.as_deref(), save.as_deref())?;
             fit(recipe, input, given, &targets, terminal)
@@ -49,7 +50,8 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<()> {
             Ok(())
         }
         Command::Explain { fitted } => samefit_io::load_fitted(fitted).map(|fitted| terminal.result(&fitted.explain())),
-    }
+    };
+    done.map(|()| false)
 }
 
 fn open_given(

@@ -25,7 +25,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let terminal = Terminal::new(&args.common);
-    let Err(error) = jobs::run(&args.command, &terminal) else { return 0 };
+    let error = match jobs::run(&args.command, &terminal) {
+        Ok(has_finding) => return has_finding.into(),
+        Err(error) => error,
+    };
     terminal.fail(&error);
     if error.kind == ErrorKind::Interrupted { INTERRUPTED } else { FAILED }
 }
