@@ -19,12 +19,15 @@ if TYPE_CHECKING:
 class Frame:
     """A table as the core takes it, and the way back."""
 
-    def __init__(self, data: _native.Table | str, restore: Callable[[_native.Table], Any]) -> None:
+    def __init__(
+        self, data: _native.Table | str, restore: Callable[[_native.Table], Any], text_views: bool = False
+    ) -> None:
         self.data = data
         self._restore = restore
+        self._text_views = text_views
 
     def run(self, job: _native.Job, limits: _native.Limits, keeps_rejects: bool) -> Run:
-        output, rejects, summary = job.run(limits, keeps_rejects)
+        output, rejects, summary = job.run(limits, keeps_rejects, self._text_views)
         return Run(self._restore(output), self._restore(rejects) if keeps_rejects else None, Summary(*summary))
 
 
@@ -83,7 +86,7 @@ def _adapt_polars(data: Any) -> Frame:
     except ValueError:
         # Polars exports these two types in forms that Arrow doesn't allow.
         table = _native.Table.from_arrow(frame.cast({polars.Null: polars.Float64, polars.Int128: polars.Int64}))
-    return Frame(table, (lambda out: polars.DataFrame(out).lazy()) if is_lazy else polars.DataFrame)
+    return Frame(table, (lambda out: polars.DataFrame(out).lazy()) if is_lazy else polars.DataFrame, text_views=True)
 
 
 def _restorer(data: object) -> Callable[[_native.Table], Any]:

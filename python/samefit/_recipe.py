@@ -99,7 +99,7 @@ class Recipe:
             fitted = spark.fit(self._native, for_training=True)
             return Fitted(fitted), spark.transform(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
-        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
+        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits, True)
         if output == "frame":
             return Fitted(fitted), frame.run(job, limits, keeps_rejects=False).output
         has_target = self.to_dict().get("target") is not None
@@ -119,7 +119,7 @@ class Recipe:
             fitted = spark.fit(self._native, for_training=True)
             return Fitted(fitted), spark.run(fitted, vector)
         frame, limits = adapt(data, self._native), _native.Limits(threads, memory, functions_of(given))
-        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits)
+        fitted, job = self._native.fit_with_job(frame.data, adapt_given(given, self._native), limits, True)
         return Fitted(fitted), frame.run(job, limits, keeps_rejects=True)
 
     def __eq__(self, other: object) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 
 class Report:
@@ -38,15 +38,21 @@ class Explanation(Report):
 class Summary(Report):
     """What a run did. Rows in are rows out, plus those dropped and those rejected."""
 
-    def __init__(self, text: str, record: str) -> None:
-        super().__init__(text, record)
-        fields = self.to_dict()
-        self.rows_in: int = fields["rows_in"]
-        self.rows_out: int = fields["rows_out"]
-        self.rows_dropped: int = fields["rows_dropped"]
-        self.rows_rejected: int = fields["rows_rejected"]
-        self.steps: list[dict[str, Any]] = fields["steps"]
-        self.notes: list[str] = fields["notes"]
+    rows_in: int
+    rows_out: int
+    rows_dropped: int
+    rows_rejected: int
+    steps: list[dict[str, Any]]
+    notes: list[str]
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Most calls never look at their summary, so it is read only when asked for."""
+            if name not in Summary.__annotations__:
+                raise AttributeError(f"'Summary' object has no attribute {name!r}")
+            vars(self).update(self.to_dict())
+            return vars(self)[name]
 
     def count(self, effect: str, column: str | None = None) -> int:
         """How many values or rows, over all steps, had an effect such as "filled", "made_missing" or "unseen"."""

@@ -112,7 +112,7 @@ class Transformer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             check_consistent_length(X, y)
             if not self._has_target(frame.data, recipe, name):
                 frame.data = frame.data.with_column(name, _column(name, column_or_1d(y, warn=True), recipe))
-        fitted, job = recipe._native.fit_with_job(frame.data, *self._call(recipe))
+        fitted, job = recipe._native.fit_with_job(frame.data, *self._call(recipe), False)
         self.fitted_ = Fitted(fitted)
         return frame, job
 

@@ -103,6 +103,10 @@ impl<'a> Targets<'a> {
         Ok(targets)
     }
 
+    fn has_standard_output(&self) -> bool {
+        self.all().any(|location| location == "-")
+    }
+
     fn all(&self) -> impl Iterator<Item = &'a str> {
         [self.table, self.rejects, self.fitted].into_iter().flatten()
     }
@@ -116,7 +120,9 @@ fn fit(location: &str, input: &str, given: &Given, targets: &Targets, terminal: 
     [targets.table, targets.rejects].into_iter().flatten().try_for_each(|table| Sink::check(table, &inputs))?;
     let source = samefit_io::open_for_fit(input, &recipe, &terminal.settings)?;
     let mut staged = Staged::new(source, open_given(given, &recipe, None, &terminal.settings)?);
-    let fitted = recipe.fit_staged(&mut staged, &terminal.settings)?;
+    // Standard output can't be taken back, so there every invalid value must be found first.
+    let fit = if targets.has_standard_output() { Recipe::fit_staged } else { Recipe::fit_before_transform };
+    let fitted = fit(&recipe, &mut staged, &terminal.settings)?;
     let ready = fitted.ready_for(&mut staged, Purpose::Training, &terminal.settings)?;
     let transform = ready.bind(staged.source().schema(), Purpose::Training)?;
     // With no table to write, the rows are still run, for the summary and the rejects.
@@ -160,6 +166,6 @@ fn write(
 fn finish(files: Vec<Finished>, summary: &Summary, targets: &Targets, terminal: &Terminal) -> Result<()> {
     check_interrupt()?;
     files.into_iter().try_for_each(Finished::commit)?;
-    terminal.summary(summary, targets.all().any(|location| location == "-"));
+    terminal.summary(summary, targets.has_standard_output());
     Ok(())
 }

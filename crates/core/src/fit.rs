@@ -34,9 +34,19 @@ impl Recipe {
 
     /// Fits on an input that comes with history, tables or a time, and keeps what a transform of it can use again.
     pub fn fit_staged(&self, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
+        self.fit_until(Fitter::is_done, input, settings)
+    }
+
+    /// For a caller that goes on to transform these rows as [`Purpose::Training`], and keeps the fit only if that
+    /// succeeds. It leaves out a last scan that would only look for the invalid values which that transform finds.
+    pub fn fit_before_transform(&self, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
+        self.fit_until(Fitter::has_learned_all, input, settings)
+    }
+
+    fn fit_until(&self, is_done: fn(&Fitter) -> bool, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
         let mut fitter = Fitter::new(self, &input.source().schema(), input.source().inferred(), input.context())?;
         fitter.knowledge.settings = settings.clone();
-        while !fitter.is_done() {
+        while !is_done(&fitter) {
             input.run_all(&fitter.passes(), settings)?;
             fitter.advance(fitter.scan(input.source(), settings)?)?;
         }
@@ -189,8 +199,12 @@ impl Fitter {
         self.program = Program::new(&self.graph, self.recipe.read(), checks, &wants);
     }
 
+    fn has_learned_all(&self) -> bool {
+        self.wanted().next().is_none()
+    }
+
     pub fn is_done(&self) -> bool {
-        self.wanted().next().is_none() && self.program.checks.iter().all(|check| check.effect != Effect::Refused)
+        self.has_learned_all() && self.program.checks.iter().all(|check| check.effect != Effect::Refused)
     }
 
     /// The input columns that the next scan reads.

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::column::Column;
-use crate::keys::{Keys, for_each_key, key_at};
+use crate::keys::{Keys, key_at};
+use crate::simd;
 use crate::types::{Type, Value};
 
 /// Cheap to clone.
@@ -60,26 +61,20 @@ impl Levels {
                     }
                 }
             }
-            let mut keys = Keys::default();
-            keys.reserve(self.len());
-            let (columns, mut ahead) = (columns.iter().collect::<Vec<_>>(), Vec::new());
-            for_each_key(&columns, |position, key| {
-                keys.prefetch(key_at(&columns, (position + 16).min(columns[0].len() - 1), &mut ahead));
-                keys.insert(key, position as u32);
-            });
-            keys
+            Keys::of_rows(&columns.iter().collect::<Vec<_>>())
         });
     }
 
     pub fn positions(&self, columns: &[&Column], out: &mut Vec<f64>) {
         let keys = self.0.index.get().expect("indexed when the lookup was planned");
-        out.resize(columns[0].len(), 0.0);
-        // As a signed number, which converts quickly, `UNSURE` is -1.
-        keys.guess(columns, out, |at| f64::from(at as i32));
-        let mut bytes = Vec::new();
-        for (row, out) in out.iter_mut().enumerate().filter(|(_, out)| **out < 0.0) {
-            *out = keys.get(key_at(columns, row, &mut bytes)).map_or(f64::NAN, f64::from);
+        out.clear();
+        if columns[0].len() == 1 {
+            return out.push(keys.get(key_at(columns, 0, &mut Vec::new())).map_or(f64::NAN, f64::from));
         }
+        let mut positions = Vec::new();
+        keys.get_each(columns, &mut positions, u32::MAX);
+        // A signed number converts more quickly.
+        simd::map(&positions, out, |at| if at == u32::MAX { f64::NAN } else { f64::from(at as i32) });
     }
 }
 

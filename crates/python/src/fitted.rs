@@ -143,8 +143,12 @@ impl Job {
 
 #[pymethods]
 impl Job {
-    fn run(&self, py: Python, limits: &Limits, keeps_rejects: bool) -> Outcome<Ran> {
-        let done = limits.run(py, |settings| self.transform(keeps_rejects)?.collect(self.input.source(), settings))?;
+    #[pyo3(signature = (limits, keeps_rejects, text_views=false))]
+    fn run(&self, py: Python, limits: &Limits, keeps_rejects: bool, text_views: bool) -> Outcome<Ran> {
+        let done = limits.run(py, |settings| {
+            let transform = self.transform(keeps_rejects)?;
+            if text_views { transform.with_text_views() } else { transform }.collect(self.input.source(), settings)
+        })?;
         Ok((Table(done.output), Table(done.rejects), report(&done.summary)))
     }
 

@@ -1,5 +1,5 @@
 use pyo3::prelude::*;
-use samefit_core::{Error, Purpose, Settings, Staged};
+use samefit_core::{Error, Purpose, Recipe as Core, Settings, Staged};
 use samefit_io::Beside;
 
 use crate::call::{Limits, Outcome, report};
@@ -8,7 +8,7 @@ use crate::given::Given;
 use crate::table::Data;
 
 #[pyclass(frozen, module = "samefit._native")]
-pub struct Recipe(pub samefit_core::Recipe);
+pub struct Recipe(pub Core);
 
 #[pymethods]
 impl Recipe {
@@ -16,12 +16,12 @@ impl Recipe {
     fn from_json(text: &str) -> Outcome<Self> {
         let written =
             serde_json::from_str(text).map_err(|error| Error::recipe(format!("The recipe can't be read: {error}.")))?;
-        Ok(Self(samefit_core::Recipe::from_json_including(written, &Beside(None))?))
+        Ok(Self(Core::from_json_including(written, &Beside(None))?))
     }
 
     #[staticmethod]
     fn from_yaml(text: &str) -> Outcome<Self> {
-        Ok(Self(samefit_core::Recipe::draft(text, Some(&Beside(None)))?.complete()?))
+        Ok(Self(Core::draft(text, Some(&Beside(None)))?.complete()?))
     }
 
     #[staticmethod]
@@ -56,11 +56,20 @@ impl Recipe {
         Ok(limits.run(py, |settings| self.0.fit_staged(&mut self.open(&data, &given, settings)?, settings))?.into())
     }
 
-    /// The fit, and the job of transforming its own rows, which needn't read them again.
-    fn fit_with_job(&self, py: Python, data: Data, given: Given, limits: &Limits) -> Outcome<(Fitted, Job)> {
+    /// The fit, and the job of transforming its own rows, which needn't read them again. A caller that
+    /// `will_run` that whole job leaves it to find invalid values.
+    fn fit_with_job(
+        &self,
+        py: Python,
+        data: Data,
+        given: Given,
+        limits: &Limits,
+        will_run: bool,
+    ) -> Outcome<(Fitted, Job)> {
         limits.run(py, |settings| {
             let mut input = self.open(&data, &given, settings)?;
-            let fitted = self.0.fit_staged(&mut input, settings)?;
+            let fit = if will_run { Core::fit_before_transform } else { Core::fit_staged };
+            let fitted = fit(&self.0, &mut input, settings)?;
             let ready = fitted.ready_for(&mut input, Purpose::Training, settings)?;
             Ok((fitted.into(), Job::new(ready, input, Purpose::Training)))
         })

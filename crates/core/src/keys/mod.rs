@@ -2,13 +2,15 @@
 
 mod short;
 
+use std::borrow::Cow;
+
 use foldhash::fast::RandomState;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::short::ShortKeys;
-pub use self::short::UNSURE;
 use crate::column::{Cell, Column};
+use crate::simd::map;
 use crate::types::{Type, Value};
 
 /// Keys in 16 bytes, laid out as a [`Cell`] is, and longer ones as a run of such pieces.
@@ -20,7 +22,7 @@ pub struct Keys {
 
 #[derive(Clone, Copy)]
 pub enum Key<'a> {
-    Short([u64; 2]),
+    Short(Cell),
     Long(&'a [u8]),
 }
 
@@ -37,39 +39,48 @@ impl Keys {
         self.short.reserve(keys);
     }
 
-    /// Writes each row's number where it is quick to find, and leaves the others [`UNSURE`].
-    #[inline(always)]
-    pub fn guess<T>(&self, columns: &[&Column], out: &mut [T], convert: impl Fn(u32) -> T) {
-        match columns {
-            [Column::Texts(texts)] => {
-                out.iter_mut()
-                    .zip(texts.cells())
-                    .for_each(|(out, &cell)| *out = convert(self.short.guess(halves(cell))));
-            }
-            [column] => {
-                for (row, out) in out.iter_mut().enumerate() {
-                    *out = convert(piece(column, row).map_or(UNSURE, |piece| self.short.guess(piece)));
-                }
-            }
-            _ => out.fill_with(|| convert(UNSURE)),
+    /// Overwrites `out` with each row's number, or with `absent` where its key has none.
+    pub fn get_each(&self, columns: &[&Column], out: &mut Vec<u32>, absent: u32) {
+        let (cells, mut bytes, mut start) = (cells(columns), Vec::new(), 0);
+        self.short.guess(&cells, out);
+        while let Some(row) = self.short.first_wrong(&cells, out, start) {
+            (out[row], start) = (self.get(key_at(columns, row, &mut bytes)).unwrap_or(absent), row + 1);
         }
     }
 
-    /// Starts fetching where a key would be.
-    pub fn prefetch(&self, key: Key) {
-        if let Key::Short(key) = key {
-            self.short.prefetch(key);
+    /// Overwrites `out` with each row's [number](Keys::number).
+    pub fn number_each(&mut self, columns: &[&Column], out: &mut Vec<u32>) {
+        let mut bytes = Vec::new();
+        self.number_cells(&cells(columns), out, |keys, row| keys.number(key_at(columns, row, &mut bytes)));
+    }
+
+    /// `slowly` numbers the rows whose cell isn't found at once.
+    #[inline(always)]
+    fn number_cells(&mut self, cells: &[Cell], out: &mut Vec<u32>, mut slowly: impl FnMut(&mut Self, usize) -> u32) {
+        let mut start = 0;
+        self.short.guess(cells, out);
+        while let Some(row) = self.short.first_wrong(cells, out, start) {
+            (out[row], start) = (slowly(self, row), row + 1);
         }
+    }
+
+    /// Gives each row's key the row's position, unless an earlier row has that key.
+    pub fn of_rows(columns: &[&Column]) -> Self {
+        let mut keys = Self::default();
+        keys.reserve(columns[0].len());
+        for_each_key(columns, |row, key| _ = keys.insert(key, row as u32));
+        keys
     }
 
     /// Gives `other`'s keys numbers here too. Returns each one's number there and here; new numbers come in rising order.
     pub fn absorb(&mut self, other: &Self) -> Vec<(u32, u32)> {
-        let mut numbers = Vec::with_capacity(other.len());
-        let mut ahead = other.short.iter().skip(16);
-        for (key, theirs) in other.iter() {
-            ahead.next().into_iter().for_each(|(key, _)| self.short.prefetch(key));
-            numbers.push((theirs, self.number(key)));
+        let (mut numbers, mut ours) = (Vec::with_capacity(other.len()), Vec::new());
+        let (cells, theirs): (Vec<_>, Vec<_>) = other.short.iter().unzip();
+        for (cells, theirs) in cells.chunks(1024).zip(theirs.chunks(1024)) {
+            self.number_cells(cells, &mut ours, |keys, at| keys.number(Key::Short(cells[at])));
+            numbers.extend(theirs.iter().copied().zip(ours.iter().copied()));
         }
+        numbers.extend(other.long.iter().map(|(key, &theirs)| (theirs, self.number(Key::Long(key)))));
         numbers
     }
 
@@ -102,22 +113,39 @@ impl Keys {
     }
 }
 
-#[inline(always)]
-fn halves(cell: Cell) -> [u64; 2] {
-    [cell.bits() as u64, (cell.bits() >> 64) as u64]
+/// Each row's key if it is short, or else a cell that is no key.
+fn cells<'a>(columns: &[&'a Column]) -> Cow<'a, [Cell]> {
+    let mut cells = Vec::new();
+    match columns {
+        [Column::Texts(texts)] => return texts.cells().into(),
+        [Column::Floats(values)] => map(values, &mut cells, float_piece),
+        [Column::Integers(values)] => map(values, &mut cells, integer_piece),
+        [Column::Booleans(values)] => map(values, &mut cells, |truth| integer_piece(truth.get().map(i64::from))),
+        _ => cells.resize(columns[0].len(), Cell::from_halves([LONG_TEXT, 0])),
+    }
+    cells.into()
 }
 
 /// A row's piece of a key, unless it is long text.
 #[inline(always)]
-fn piece(column: &Column, row: usize) -> Option<[u64; 2]> {
-    let number = match column {
-        Column::Texts(texts) => return Some(texts.cells()[row]).filter(|cell| !cell.is_long()).map(halves),
-        // Adding zero makes -0.0 into 0.0.
-        Column::Floats(values) => Some(values[row]).filter(|x| !x.is_nan()).map(|x| (x + 0.0).to_bits()),
-        Column::Integers(values) => values[row].map(|n| n as u64),
-        Column::Booleans(values) => values[row].get().map(u64::from),
-    };
-    Some(number.map_or(halves(Cell::NULL), |bits| [NUMBER, bits]))
+fn piece(column: &Column, row: usize) -> Option<Cell> {
+    match column {
+        Column::Texts(texts) => Some(texts.cells()[row]).filter(|cell| !cell.is_long()),
+        Column::Floats(values) => Some(float_piece(values[row])),
+        Column::Integers(values) => Some(integer_piece(values[row])),
+        Column::Booleans(values) => Some(integer_piece(values[row].get().map(i64::from))),
+    }
+}
+
+#[inline(always)]
+fn integer_piece(n: Option<i64>) -> Cell {
+    n.map_or(Cell::NULL, |n| Cell::from_halves([NUMBER, n as u64]))
+}
+
+#[inline(always)]
+fn float_piece(x: f64) -> Cell {
+    // Adding zero makes -0.0 into 0.0.
+    if x.is_nan() { Cell::NULL } else { Cell::from_halves([NUMBER, (x + 0.0).to_bits()]) }
 }
 
 /// A row's key, which may borrow `bytes`. Missing is a key like any other.
@@ -141,9 +169,9 @@ fn long_key<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<
     for column in columns {
         let (piece, text) = piece(column, row).map(|piece| (piece, "")).unwrap_or_else(|| {
             let text = column.texts().get(row).unwrap_or_default();
-            ([LONG_TEXT, text.len() as u64], text)
+            (Cell::from_halves([LONG_TEXT, text.len() as u64]), text)
         });
-        bytes.extend_from_slice(piece.map(u64::to_le_bytes).as_flattened());
+        bytes.extend_from_slice(piece.bytes());
         bytes.extend_from_slice(text.as_bytes());
     }
     Key::Long(bytes)
@@ -158,7 +186,7 @@ impl Key<'_> {
     #[inline(always)]
     pub fn with_bytes(self, f: impl FnOnce(&[u8])) {
         match self {
-            Self::Short(piece) => f(piece.map(u64::to_le_bytes).as_flattened()),
+            Self::Short(piece) => f(piece.bytes()),
             Self::Long(bytes) => f(bytes),
         }
     }

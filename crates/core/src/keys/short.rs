@@ -1,33 +1,52 @@
-//! A hash table of 16-byte keys. With many levels, lookups are bound by memory, and a general table can't read a
-//! block's slots side by side.
+//! A hash table of 16-byte keys. A general table can't look up a block's keys side by side.
 
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-type Key = [u64; 2];
+use crate::column::Cell;
+use crate::simd::map;
 
-pub const UNSURE: u32 = u32::MAX;
+/// No key starts with this byte.
+const NONE: Cell = Cell::from_halves([u64::MAX; 2]);
 
-/// Open addressing with linear probing, at most three quarters full.
+/// A key's number plus one, or 0 in a slot that is free.
+type Place = u32;
+
+/// Open addressing with linear probing. Slots are small and mostly free, so nearly every key is in its first.
 #[derive(Clone, Debug, Default)]
 pub struct ShortKeys {
     /// None, or a power of two.
-    slots: Vec<Slot>,
+    slots: Vec<Place>,
+    /// By place.
+    keys: Vec<Cell>,
     len: usize,
-    hasher: RandomState,
+    seeds: Seeds,
 }
 
+/// Chosen at random, so that no set of keys is always slow.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(32))]
-struct Slot {
-    key: Key,
-    number: u32,
+struct Seeds([u64; 2]);
+
+impl Default for Seeds {
+    fn default() -> Self {
+        let random = RandomState::default();
+        Self([1u8, 2].map(|which| random.hash_one(which)))
+    }
 }
 
-/// No key starts with this byte.
-const EMPTY: Slot = Slot { key: [u64::MAX; 2], number: 0 };
+impl Seeds {
+    /// One of this many slots, which are a power of two.
+    #[inline(always)]
+    fn home(self, key: Cell, slots: usize) -> usize {
+        let [low, high] = key.halves();
+        let product = u128::from(low ^ self.0[0]) * u128::from(high ^ self.0[1]);
+        // A second multiplication spreads similar keys better.
+        ((product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize
+            & slots.wrapping_sub(1)
+    }
+}
 
 impl ShortKeys {
     pub fn len(&self) -> usize {
@@ -35,21 +54,17 @@ impl ShortKeys {
     }
 
     #[inline(always)]
-    fn home(&self, key: Key) -> usize {
-        let hash = self.hasher.hash_one(u128::from(key[1]) << 64 | u128::from(key[0]));
-        // The multiplication mixes the high bits of similar keys better than the low ones.
-        (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize & self.slots.len().wrapping_sub(1)
+    fn home(&self, key: Cell) -> usize {
+        self.seeds.home(key, self.slots.len())
     }
 
-    /// Where the key is, or else where it would go.
+    /// The key's number, or else the slot where it would go.
     #[inline(always)]
-    fn find(&self, key: Key) -> Result<u32, usize> {
+    fn find(&self, key: Cell) -> Result<u32, usize> {
         let mut at = self.home(key);
-        while let Some(slot) = self.slots.get(at) {
-            if (slot.key[0] ^ key[0]) | (slot.key[1] ^ key[1]) == 0 {
-                return Ok(slot.number);
-            } else if slot.key[0] == EMPTY.key[0] {
-                break;
+        while let Some(&place @ 1..) = self.slots.get(at) {
+            if self.keys[place as usize] == key {
+                return Ok(place - 1);
             }
             at = (at + 1) & (self.slots.len() - 1);
         }
@@ -57,61 +72,76 @@ impl ShortKeys {
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key) -> Option<u32> {
+    pub fn get(&self, key: Cell) -> Option<u32> {
         self.find(key).ok()
     }
 
-    /// The key's number if it is in its first slot, as most are, or else [`UNSURE`]. With no branch, the reads for a run
-    /// of keys overlap.
-    #[inline(always)]
-    pub fn guess(&self, key: Key) -> u32 {
-        let slot = self.slots.get(self.home(key)).unwrap_or(&EMPTY);
-        std::hint::select_unpredictable((slot.key[0] ^ key[0]) | (slot.key[1] ^ key[1]) == 0, slot.number, UNSURE)
+    /// Overwrites `out` with the number in each key's first slot, or `u32::MAX`. In a pass of their own, the reads overlap.
+    pub fn guess(&self, keys: &[Cell], out: &mut Vec<u32>) {
+        let (seeds, slots) = (self.seeds, if self.slots.is_empty() { &[0] } else { &self.slots[..] });
+        out.clear();
+        map(keys, out, move |key| slots[seeds.home(key, slots.len())].wrapping_sub(1));
     }
 
-    #[inline(always)]
-    pub fn prefetch(&self, key: Key) {
-        prefetch_index::prefetch_index(&self.slots, self.home(key));
+    /// The first position, from `start` on, where a guess is wrong.
+    #[inline(never)]
+    pub fn first_wrong(&self, keys: &[Cell], guesses: &[u32], start: usize) -> Option<usize> {
+        let held = self.keys.get(1..).unwrap_or_default();
+        let mut pairs = keys[start..].iter().zip(&guesses[start..]);
+        pairs.position(|(key, &guess)| held.get(guess as usize) != Some(key)).map(|at| start + at)
     }
 
     /// A key that is there already keeps its number.
-    pub fn insert(&mut self, key: Key, number: u32) {
+    pub fn insert(&mut self, key: Cell, number: u32) {
         self.reserve(1);
         if let Err(at) = self.find(key) {
-            self.slots[at] = Slot { key, number };
+            let place = number as usize + 1;
+            self.keys.resize(self.keys.len().max(place + 1), NONE);
+            (self.slots[at], self.keys[place]) = (number + 1, key);
             self.len += 1;
         }
     }
 
+    #[inline]
     pub fn reserve(&mut self, more: usize) {
-        // A small table is kept sparse, since a collision among common keys costs a mispredicted branch.
-        // A large one is kept dense, since it is bound by memory.
+        // A collision costs a mispredicted branch, which matters less as the table outgrows each cache.
         let keys = self.len + more;
-        let needed = (keys + keys / 3).max((2 * keys).min(1 << 17)).max((32 * keys).min(2048));
+        let needed = (2 * keys).max((4 * keys).min(1 << 22)).max((8 * keys).min(1 << 17)).max((64 * keys).min(1 << 14));
         if needed > self.slots.len() {
-            // With a new hasher, copying one table into another in slot order can't pile keys up.
-            let larger = Self { slots: vec![EMPTY; needed.next_power_of_two()], ..Self::default() };
-            let old = std::mem::replace(self, larger);
-            old.iter().for_each(|(key, number)| self.insert(key, number));
+            self.grow(needed.next_power_of_two());
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Key, u32)> {
-        self.slots.iter().filter(|slot| slot.key[0] != EMPTY.key[0]).map(|slot| (slot.key, slot.number))
+    #[cold]
+    fn grow(&mut self, size: usize) {
+        self.slots = vec![0; size];
+        for (place, &key) in self.keys.iter().enumerate().filter(|(_, key)| **key != NONE) {
+            self.keys.get(place + 16).inspect(|&&next| prefetch_index::prefetch_index(&self.slots, self.home(next)));
+            let mut at = self.home(key);
+            while self.slots[at] != 0 {
+                at = (at + 1) & (size - 1);
+            }
+            self.slots[at] = place as Place;
+        }
+    }
+
+    /// In the order of their numbers.
+    pub fn iter(&self) -> impl Iterator<Item = (Cell, u32)> {
+        self.keys.iter().skip(1).copied().zip(0..).filter(|&(key, _)| key != NONE)
     }
 }
 
 impl Serialize for ShortKeys {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.iter().collect::<Vec<_>>().serialize(serializer)
+        self.iter().map(|(key, number)| (key.halves(), number)).collect::<Vec<_>>().serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for ShortKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (entries, mut keys) = (Vec::<(Key, u32)>::deserialize(deserializer)?, Self::default());
+        let (entries, mut keys) = (Vec::<([u64; 2], u32)>::deserialize(deserializer)?, Self::default());
         keys.reserve(entries.len());
-        entries.into_iter().for_each(|(key, number)| keys.insert(key, number));
+        entries.into_iter().for_each(|(halves, number)| keys.insert(Cell::from_halves(halves), number));
         Ok(keys)
     }
 }

@@ -2,7 +2,9 @@
 //! `s = f / (2 + f)`, `ln(1 + f) = 2 atanh(s) = 2s + s tail(s²)`, and a short polynomial gives the tail.
 
 use super::{LN_2, Split, TWO_52, from_high_word, polynomial, select};
-use crate::simd::vectorised;
+use crate::simd::{count, vectorised};
+
+const CHUNK: usize = 128;
 
 /// The minimax fit of `tail(z) / z = 2/3 + 2z/5 + 2z²/7 + ...`
 const TAIL: [f64; 7] = [
@@ -23,7 +25,15 @@ const LOG10_2: Split = Split { high: 0.30102999566361177, low: 3.694239077158931
 ///
 /// Together they are one chain of dependent operations, too long for a CPU to overlap with the next value's. So for
 /// many values, [`Logarithm::of_each`], which makes a pass for each stage, is much quicker than a loop over one call.
+///
+/// With `USUAL`, a stage leaves out the cases that a [usual](Logarithm::is_usual) value doesn't have.
 pub trait Logarithm {
+    /// Whether `x` is NaN, or else inside the domain and far from its ends.
+    #[inline(always)]
+    fn is_usual(x: f64) -> bool {
+        !((x < f64::MIN_POSITIVE) | (x > f64::MAX))
+    }
+
     /// The number whose logarithm is taken, which decides the domain.
     #[inline(always)]
     fn argument(x: f64) -> f64 {
@@ -31,10 +41,10 @@ pub trait Logarithm {
     }
 
     #[inline(always)]
-    fn reduce(x: f64) -> Reduced {
-        let is_subnormal = x < f64::MIN_POSITIVE;
+    fn reduce<const USUAL: bool>(x: f64) -> Reduced {
+        let is_subnormal = !USUAL && x < f64::MIN_POSITIVE;
         let (k, f) = split(x * select(is_subnormal, TWO_52, 1.0), 0x3fe6_a09c);
-        Reduced::new(k - select(is_subnormal, 52.0, 0.0), f, 0.0)
+        Reduced::new(k - select(is_subnormal, 52.0, 0.0), select(USUAL && x.is_nan(), x, f), 0.0)
     }
 
     #[inline(always)]
@@ -46,13 +56,13 @@ pub trait Logarithm {
     }
 
     /// The result, for an `x` inside the domain.
-    fn finish(x: f64, reduced: Reduced, tail: f64) -> f64;
+    fn finish<const USUAL: bool>(x: f64, reduced: Reduced, tail: f64) -> f64;
 
     /// The result for any `x`, as IEEE 754 defines it.
     #[inline(always)]
     fn of(x: f64) -> f64 {
-        let (argument, reduced) = (Self::argument(x), Self::reduce(x));
-        let inside = Self::finish(x, reduced, Self::tail(reduced.s));
+        let (argument, reduced) = (Self::argument(x), Self::reduce::<false>(x));
+        let inside = Self::finish::<false>(x, reduced, Self::tail(reduced.s));
         let outside = select(argument == 0.0, f64::NEG_INFINITY, f64::NAN);
         select(argument > 0.0, select(argument < f64::INFINITY, inside, x), outside)
     }
@@ -65,29 +75,35 @@ pub trait Logarithm {
     }
 
     /// Writes to `out` the result for each of `values`, or NaN where that isn't finite.
-    fn of_each(values: &[f64], out: &mut [f64]) {
-        const CHUNK: usize = 128;
-        assert_eq!(values.len(), out.len());
+    fn of_each(values: &[f64], out: &mut Vec<f64>) {
+        out.resize(values.len(), 0.0);
+        let is_usual = count(values, |x| !Self::is_usual(x)) == 0;
+        let ((chunks, rest), (out_chunks, out_rest)) = (values.as_chunks(), out.as_chunks_mut());
+        if is_usual {
+            Self::of_chunks::<true>(chunks, out_chunks)
+        } else {
+            Self::of_chunks::<false>(chunks, out_chunks)
+        }
+        rest.iter().zip(out_rest).for_each(|(&x, out)| *out = Self::keep_finite(x, Self::of(x)));
+    }
+
+    fn of_chunks<const USUAL: bool>(values: &[[f64; CHUNK]], out: &mut [[f64; CHUNK]]) {
         vectorised(
             #[inline(always)]
             move || {
                 let [mut k, mut f, mut s, mut low, mut tail] = [[0.0; CHUNK]; 5];
-                let ((chunks, rest), (out_chunks, out_rest)) =
-                    (values.as_chunks::<CHUNK>(), out.as_chunks_mut::<CHUNK>());
-                for (values, out) in chunks.iter().zip(out_chunks) {
+                for (values, out) in values.iter().zip(out) {
                     for i in 0..CHUNK {
-                        Reduced { k: k[i], f: f[i], s: s[i], low: low[i] } = Self::reduce(values[i]);
+                        Reduced { k: k[i], f: f[i], s: s[i], low: low[i] } = Self::reduce::<USUAL>(values[i]);
                     }
                     for i in 0..CHUNK {
                         tail[i] = Self::tail(s[i]);
                     }
                     for i in 0..CHUNK {
                         let reduced = Reduced { k: k[i], f: f[i], s: s[i], low: low[i] };
-                        out[i] = Self::keep_finite(values[i], Self::finish(values[i], reduced, tail[i]));
+                        let result = Self::finish::<USUAL>(values[i], reduced, tail[i]);
+                        out[i] = if USUAL { result } else { Self::keep_finite(values[i], result) };
                     }
-                }
-                for (&x, out) in rest.iter().zip(out_rest) {
-                    *out = Self::keep_finite(x, Self::of(x));
                 }
             },
         );
@@ -114,7 +130,7 @@ pub struct Ln;
 
 impl Logarithm for Ln {
     #[inline(always)]
-    fn finish(_: f64, Reduced { k, f, s, .. }: Reduced, tail: f64) -> f64 {
+    fn finish<const USUAL: bool>(_: f64, Reduced { k, f, s, .. }: Reduced, tail: f64) -> f64 {
         let (half_square, low) = (0.5 * f * f, k * LN_2.low);
         // Three forms of `f - ln(1 + f) - low`, by the size of `f`.
         let near = f * f * (0.5 - 1.0 / 3.0 * f) - low;
@@ -126,23 +142,31 @@ impl Logarithm for Ln {
     }
 }
 
+/// Below this, `ln(1 + x)` is `x - x²/2`.
+const TINY: f64 = from_high_word(0x3e20_0000);
+
 pub struct Ln1p;
 
 impl Logarithm for Ln1p {
+    #[inline(always)]
+    fn is_usual(x: f64) -> bool {
+        !((x < TINY) & (x.to_bits() != 0) | (x >= 2.0 * TWO_52))
+    }
+
     #[inline(always)]
     fn argument(x: f64) -> f64 {
         1.0 + x
     }
 
     #[inline(always)]
-    fn reduce(x: f64) -> Reduced {
-        let one = select(x < 2.0 * TWO_52, 1.0, 0.0);
+    fn reduce<const USUAL: bool>(x: f64) -> Reduced {
+        let one = select(USUAL || x < 2.0 * TWO_52, 1.0, 0.0);
         let sum = x + one;
         let (k, f) = split(sum, 0x3fe6_a09e);
         // The share of the logarithm that rounding the sum lost.
         let lost = (x - (sum - one)) / sum;
         // Here `x` itself can serve as `f`, and nothing is lost.
-        let is_small = within(x, from_high_word(0xbfd2_bec4), from_high_word(0x3fda_827a));
+        let is_small = (USUAL || x >= from_high_word(0xbfd2_bec4)) & (x < from_high_word(0x3fda_827a));
         Reduced::new(select(is_small, 0.0, k), select(is_small, x, f), select(is_small, 0.0, k * LN_2.low + lost))
     }
 
@@ -152,10 +176,10 @@ impl Logarithm for Ln1p {
     }
 
     #[inline(always)]
-    fn finish(x: f64, Reduced { k, f, s, low }: Reduced, tail: f64) -> f64 {
+    fn finish<const USUAL: bool>(x: f64, Reduced { k, f, s, low }: Reduced, tail: f64) -> f64 {
         let half_square = 0.5 * f * f;
         let shortfall = half_square - (s * (half_square + tail) + low);
-        select(x.abs() < from_high_word(0x3e20_0000), x - half_square, k * LN_2.high - (shortfall - f))
+        select(!USUAL && x.abs() < TINY, x - half_square, k * LN_2.high - (shortfall - f))
     }
 }
 
@@ -164,13 +188,18 @@ pub struct SignedLn1p;
 
 impl Logarithm for SignedLn1p {
     #[inline(always)]
+    fn is_usual(x: f64) -> bool {
+        Ln1p::is_usual(x.abs())
+    }
+
+    #[inline(always)]
     fn argument(x: f64) -> f64 {
         Ln1p::argument(x.abs())
     }
 
     #[inline(always)]
-    fn reduce(x: f64) -> Reduced {
-        Ln1p::reduce(x.abs())
+    fn reduce<const USUAL: bool>(x: f64) -> Reduced {
+        Ln1p::reduce::<USUAL>(x.abs())
     }
 
     #[inline(always)]
@@ -179,8 +208,8 @@ impl Logarithm for SignedLn1p {
     }
 
     #[inline(always)]
-    fn finish(x: f64, reduced: Reduced, tail: f64) -> f64 {
-        Ln1p::finish(x.abs(), reduced, tail).copysign(x)
+    fn finish<const USUAL: bool>(x: f64, reduced: Reduced, tail: f64) -> f64 {
+        Ln1p::finish::<USUAL>(x.abs(), reduced, tail).copysign(x)
     }
 }
 
@@ -188,7 +217,7 @@ pub struct Log2;
 
 impl Logarithm for Log2 {
     #[inline(always)]
-    fn finish(_: f64, reduced: Reduced, tail: f64) -> f64 {
+    fn finish<const USUAL: bool>(_: f64, reduced: Reduced, tail: f64) -> f64 {
         change_base(reduced, tail, Split { high: 1.0, low: 0.0 }, LOG2_E)
     }
 }
@@ -197,7 +226,7 @@ pub struct Log10;
 
 impl Logarithm for Log10 {
     #[inline(always)]
-    fn finish(_: f64, reduced: Reduced, tail: f64) -> f64 {
+    fn finish<const USUAL: bool>(_: f64, reduced: Reduced, tail: f64) -> f64 {
         change_base(reduced, tail, LOG10_2, LOG10_E)
     }
 }

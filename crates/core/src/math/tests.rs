@@ -33,11 +33,14 @@ fn ulps_apart(a: f64, b: f64) -> u64 {
 }
 
 fn check_slice<L: Logarithm>(values: &[f64], single: Function) {
-    let mut out = vec![0.0; values.len()];
-    L::of_each(values, &mut out);
-    for (&x, result) in values.iter().zip(out) {
-        let expected = if single(x).is_finite() { single(x) } else { f64::NAN };
-        assert_eq!(result.to_bits(), expected.to_bits(), "at {x:e}");
+    let usual: Vec<_> = [f64::NAN, 0.0].iter().chain(values).copied().filter(|&x| L::is_usual(x)).collect();
+    for values in [values, &usual] {
+        let mut out = Vec::new();
+        L::of_each(values, &mut out);
+        for (&x, result) in values.iter().zip(out) {
+            let expected = if single(x).is_finite() { single(x) } else { f64::NAN };
+            assert_eq!(ulps_apart(result, expected), 0, "at {x:e}");
+        }
     }
 }
 

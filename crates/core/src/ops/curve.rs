@@ -133,7 +133,6 @@ impl Curve {
             Self::SignedLog => math::SignedLn1p::of_each,
             _ => return with_function!(self, |f| map(values, out, f)),
         };
-        out.resize(values.len(), 0.0);
         of_each(values, out);
     }
 

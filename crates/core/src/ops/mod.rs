@@ -9,12 +9,12 @@ use std::sync::Arc;
 pub use curve::Curve;
 pub use rising::{Polyline, Rising};
 
-use crate::column::{Cell, Column, NULL, Truth};
+use crate::column::{Cell, Column, NULL, Truth, count_true};
 use crate::expr::Function;
 use crate::forest::Forest;
 use crate::host::Signature;
 use crate::levels::Levels;
-use crate::simd::vectorised;
+use crate::simd::{self, vectorised, whole_bits};
 use crate::types::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -129,13 +129,7 @@ impl Op {
                 );
             }
             Self::Lookup(levels) => levels.positions(args, out.floats_mut()),
-            Self::Pick(levels) => {
-                out.clear();
-                for &position in args[0].floats() {
-                    let value = if position >= 0.0 { levels.values().get(position as usize) } else { None };
-                    out.push(value.unwrap_or(&Value::Null));
-                }
-            }
+            Self::Pick(levels) => pick(levels.values(), args[0].floats(), out),
             Self::RowNumber | Self::Call(_) | Self::Returned(_) => unreachable!("a program has instructions for these"),
             &Self::Fold(folds) => {
                 map(args[0].integers(), out.floats_mut(), |row| fold(row.unwrap_or(0) as u64, folds.into()))
@@ -148,13 +142,7 @@ impl Op {
             Self::Polyline(line) => line.apply(args[0].floats(), out.floats_mut()),
             Self::Forest(forest) => forest.predict(args[0].booleans(), &args[1..], out.floats_mut()),
             &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
-            &Self::MoreThan(most) => {
-                let mut counts = vec![0u32; args[0].len()];
-                for arg in args {
-                    counts.iter_mut().zip(arg.booleans()).for_each(|(count, &b)| *count += u32::from(b == Truth::True));
-                }
-                map(&counts, out.booleans_mut(), |count| (count as usize > most).into());
-            }
+            &Self::MoreThan(most) => more_than(most, args, out.booleans_mut()),
             Self::Missing => missing(args[0], out.booleans_mut()),
             Self::Infinite => map(args[0].floats(), out.booleans_mut(), |x| x.is_infinite().into()),
             Self::Untrue => map(args[0].booleans(), out.booleans_mut(), |b| (b != Truth::True).into()),
@@ -163,8 +151,13 @@ impl Op {
                 if let Column::Floats(before) = args[0] {
                     return zip(before, after, out, |before, after| is_lost(before, after).into());
                 }
-                missing(args[0], out);
-                out.iter_mut().zip(after).for_each(|(lost, x)| *lost = ((*lost == Truth::False) & x.is_nan()).into());
+                // Mostly no value is missing afterwards.
+                map(after, out, |x| x.is_nan().into());
+                if count_true(out) > 0 {
+                    let mut gaps = Vec::new();
+                    missing(args[0], &mut gaps);
+                    out.iter_mut().zip(gaps).for_each(|(lost, gap)| *lost = (*lost > gap).into());
+                }
             }
         }
     }
@@ -180,6 +173,28 @@ fn is_lost(before: f64, after: f64) -> bool {
 #[inline(always)]
 fn fold(row: u64, folds: u64) -> f64 {
     ((row + (xxhash_rust::xxh3::xxh3_64(&(row / folds).to_le_bytes()) >> 32)) % folds) as f64
+}
+
+fn pick(values: &[Value], positions: &[f64], out: &mut Column) {
+    let at =
+        |position| usize::try_from(whole_bits(position)).ok().and_then(|at| values.get(at)).unwrap_or(&Value::Null);
+    if let Column::Floats(out) = out {
+        return map(positions, out, |position| if let &Value::Float(x) = at(position) { x } else { NULL });
+    }
+    out.clear();
+    positions.iter().for_each(|&position| out.push(at(position)));
+}
+
+fn more_than(most: usize, args: &[&Column], out: &mut Vec<Truth>) {
+    let mut counts = vec![0u32; args[0].len()];
+    for arg in args {
+        vectorised(
+            #[inline(always)]
+            || counts.iter_mut().zip(arg.booleans()).for_each(|(count, &b)| *count += u32::from(b == Truth::True)),
+        );
+    }
+    let most = u32::try_from(most).unwrap_or(u32::MAX);
+    map(&counts, out, |count| (count > most).into());
 }
 
 fn hot(flags: &[&Column], out: &mut Vec<f64>) {
@@ -217,33 +232,18 @@ fn missing(column: &Column, out: &mut Vec<Truth>) {
     }
 }
 
+/// Overwrites `out`.
 #[inline(always)]
 fn map<A: Copy, R: Copy>(values: &[A], out: &mut Vec<R>, f: impl Fn(A) -> R) {
-    zip(
-        values,
-        values,
-        out,
-        #[inline(always)]
-        |value, _| f(value),
-    );
+    out.clear();
+    simd::map(values, out, f);
 }
 
+/// Overwrites `out`.
 #[inline(always)]
-fn zip<A: Copy, B: Copy, R: Copy>(left: &[A], right: &[B], out: &mut Vec<R>, f: impl Fn(A, B) -> R) {
-    if out.len() != left.len() {
-        // Any value will do, as all are overwritten.
-        out.clear();
-        left.iter().zip(right).take(1).for_each(|(&a, &b)| out.resize(left.len(), f(a, b)));
-    }
-    let out = out.as_mut_slice();
-    vectorised(
-        #[inline(always)]
-        || {
-            for ((result, &a), &b) in out.iter_mut().zip(left).zip(right) {
-                *result = f(a, b);
-            }
-        },
-    );
+fn zip<A: Copy, B: Copy, R>(left: &[A], right: &[B], out: &mut Vec<R>, f: impl Fn(A, B) -> R) {
+    out.clear();
+    simd::zip(left, right, out, f);
 }
 
 /// A float that is equal to another when their bits are, so that operations can be compared.

@@ -8,12 +8,13 @@ use arrow_array::{Array, RecordBatch, downcast_integer_array};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Schema, TimeUnit};
 
+use super::ahead::Ahead;
 use super::number::numbered;
 use super::program::{Input, Machine, Program};
-use crate::column::{Column, NULL, Texts, Truth, for_each_null};
+use crate::column::{Column, NULL, Texts, Truth, for_each_null, present_bits};
 use crate::error::{Error, Result, did_you_mean, each};
 use crate::plan::is_staged;
-use crate::simd::vectorised;
+use crate::simd;
 use crate::source::{Condition, Parts, Source};
 use crate::types::{Type, Value};
 
@@ -67,10 +68,14 @@ impl Binding {
         (batch, rows): (&RecordBatch, Range<usize>),
         emit: impl FnMut(usize, &[&Column]),
     ) -> Result<()> {
+        let (array, ahead) = (|at: usize| batch.column(self.positions[at]), Ahead::default());
         let load = |at: usize, out: &mut Column| {
-            load(batch.column(self.positions[at]), rows.clone(), &program.inputs[at], out)
+            // Inputs are loaded in order, and then the next block's are.
+            let is_last = at + 1 == self.positions.len();
+            ahead.aim(array(if is_last { 0 } else { at + 1 }), if is_last { rows.end } else { rows.start }, rows.len());
+            load(array(at), rows.clone(), &program.inputs[at], out)
         };
-        program.run(machine, rows.len(), load, emit)
+        program.run_with_pauses(machine, rows.len(), load, emit, || ahead.fetch_some())
     }
 }
 
@@ -165,7 +170,9 @@ fn read(array: &dyn Array, rows: Range<usize>, out: &mut Column) -> Option<()> {
             read(&plain, 0..rows.len(), out)?;
         }
         (D::Utf8View, Column::Texts(out)) => out.extend_from_views(array.as_string_view(), rows),
-        (_, Column::Texts(out)) => text(array, rows.map(Some), out),
+        (D::Utf8, Column::Texts(out)) => out.extend_from_offsets(array.as_string::<i32>(), rows),
+        (D::LargeUtf8, Column::Texts(out)) => out.extend_from_offsets(array.as_string::<i64>(), rows),
+        (_, Column::Texts(out)) => rows.for_each(|_| out.push(None)),
         (D::Float64, Column::Floats(out)) => floats::<arrow::Float64Type>(array, rows, out, |x| x),
         (D::Float32, Column::Floats(out)) => floats::<arrow::Float32Type>(array, rows, out, f64::from),
         (D::Float16, Column::Floats(out)) => floats::<arrow::Float16Type>(array, rows, out, f64::from),
@@ -209,12 +216,10 @@ fn fill_floats<T: Copy>(
     out: &mut Vec<f64>,
     f: impl Fn(T) -> f64,
 ) {
-    vectorised(
-        #[inline(always)]
-        || out.extend(values.iter().map(|&value| f(value))),
-    );
-    let out = out.as_mut_slice();
-    for_each_null(nulls, rows, |at| out[at] = NULL);
+    match nulls {
+        Some(nulls) => simd::map_present(values, present_bits(nulls, rows), out, NULL, f),
+        None => simd::map(values, out, f),
+    }
 }
 
 fn floats<T: ArrowPrimitiveType>(
@@ -247,8 +252,10 @@ fn integers<T: ArrowPrimitiveType>(
     out: &mut Vec<Option<i64>>,
     f: impl Fn(T::Native) -> Option<i64>,
 ) -> Option<()> {
-    out.extend(array.values()[rows.clone()].iter().map(|&value| f(value)));
-    let fits = out.iter().zip(rows.clone()).all(|(value, row)| value.is_some() || array.is_null(row));
+    let values = &array.values()[rows.clone()];
+    simd::map(values, out, &f);
+    let fits = simd::count(values, |value| f(value).is_none()) == 0
+        || out.iter().zip(rows.clone()).all(|(value, row)| value.is_some() || array.is_null(row));
     for_each_null(array.nulls(), rows, |at| out[at] = None);
     fits.then_some(())
 }
@@ -280,5 +287,13 @@ fn dictionary_text(array: &dyn Array, rows: Range<usize>, out: &mut Texts) {
     let dictionary = array.as_any_dictionary();
     let mut keys = Column::new(Type::Integer);
     read(dictionary.keys(), rows, &mut keys);
-    text(dictionary.values(), keys.integers().iter().map(|key| key.map(|key| key as usize)), out);
+    let (values, keys) = (dictionary.values(), keys.integers().iter());
+    if values.len() > keys.len() {
+        return text(values, keys.map(|key| key.map(|key| key as usize)), out);
+    }
+    // A few levels are quicker to read once, with a null after them.
+    let (mut levels, null) = (Column::new(Type::Text), values.len() as i64);
+    read(values, 0..values.len(), &mut levels);
+    levels.push(&Value::Null);
+    out.gather(levels.texts(), &keys.map(|key| key.unwrap_or(null) as u32).collect::<Vec<_>>());
 }

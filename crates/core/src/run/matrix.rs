@@ -1,6 +1,7 @@
 //! The features as a dense or sparse matrix.
 
 use std::collections::HashMap;
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::RecordBatch;
@@ -16,7 +17,7 @@ use crate::graph::{Graph, NodeId};
 use crate::ops::{Curve, Op};
 use crate::parallel::{Progress, Settings, map_in_order};
 use crate::plan::Role;
-use crate::simd::vectorised;
+use crate::simd::{count, vectorised};
 use crate::source::{Frame, Source};
 
 /// `f32` or `f64`.
@@ -214,12 +215,7 @@ impl<'a> Job<'a> {
 #[inline(always)]
 fn note_overflow<T: Element>(values: &[f64], column: usize, overflow: &mut Option<usize>) {
     let is_too_large = |x: f64| (x.abs() > f64::from(f32::MAX)) & (x.abs() < f64::INFINITY);
-    if T::IS_NARROW
-        && vectorised(
-            #[inline(always)]
-            || values.iter().map(|&x| u64::from(is_too_large(x))).sum::<u64>(),
-        ) > 0
-    {
+    if T::IS_NARROW && count(values, is_too_large) > 0 {
         overflow.get_or_insert(column);
     }
 }
@@ -259,14 +255,18 @@ impl Transform {
         let flags: Vec<_> = features.iter().map(is_flag).collect();
         let job =
             Job::new(self, &features.into_iter().map(Want::last).collect::<Vec<_>>(), source, settings, with_target)?;
-        let mut values = vec![T::default(); job.rows() * width];
+        // Zeroing memory that is used again would take one thread as long as filling it takes all.
+        let (cells, mut values) = (job.rows() * width, Vec::with_capacity(job.rows() * width));
         // Each part writes straight into its share: one stretch of rows, or a stretch of each column.
-        let (lanes, step) = if order == Order::Rows { (values.len(), width) } else { (job.rows(), 1) };
-        let mut lanes: Vec<_> = values.chunks_mut(lanes.max(1)).collect();
-        let shares = job.parts.iter().map(|(_, rows)| -> Vec<&mut [T]> {
-            lanes.iter_mut().filter_map(|lane| lane.split_off_mut(..rows * step)).collect()
-        });
-        let fill = |machine: &mut Machine, batches: &[RecordBatch], mut share: Vec<&mut [T]>| {
+        let (lanes, step) = if order == Order::Rows { (cells, width) } else { (job.rows(), 1) };
+        let mut lanes: Vec<_> = values.spare_capacity_mut()[..cells].chunks_mut(lanes.max(1)).collect();
+        let shares = job
+            .parts
+            .iter()
+            .map(|&(_, rows)| (rows, lanes.iter_mut().filter_map(|lane| lane.split_off_mut(..rows * step)).collect()));
+        let fill = |machine: &mut Machine,
+                    batches: &[RecordBatch],
+                    (rows, mut share): (usize, Vec<&mut [MaybeUninit<T>]>)| {
             let (first, mut overflow) = (machine.tally.rows_out, None);
             for block in batches.iter().flat_map(|batch| job.program.blocks(batch)) {
                 let row = (machine.tally.rows_out - first) as usize;
@@ -276,15 +276,20 @@ impl Transform {
                         note_overflow::<T>(column, at, &mut overflow);
                     }
                     match order {
-                        _ if column.is_empty() => {}
+                        _ if column.is_empty() || row + column.len() > rows => {}
                         Order::Columns => write(share[at][row..].iter_mut(), column),
                         Order::Rows => write(share[0][row * width + at..].iter_mut().step_by(width), column),
                     }
                 })?;
             }
+            if machine.tally.rows_out - first != rows as u64 {
+                return Err(Error::data("A function that decides which rows stay gave two answers for the same rows."));
+            }
             self.refuse_overflow(overflow)
         };
         job.run(shares, fill, |()| {})?;
+        // SAFETY: the shares cover all the cells, and each part has written every column of all its share's rows.
+        unsafe { values.set_len(cells) };
         Ok(Dense { values, shape: (job.rows(), width), target: job.target })
     }
 
@@ -322,10 +327,10 @@ impl Transform {
 }
 
 #[inline(always)]
-fn write<'a, T: Element + 'a>(out: impl Iterator<Item = &'a mut T>, values: &[f64]) {
+fn write<'a, T: Element + 'a>(out: impl Iterator<Item = &'a mut MaybeUninit<T>>, values: &[f64]) {
     vectorised(
         #[inline(always)]
-        || out.zip(values).for_each(|(out, &x)| *out = T::from_f64(x)),
+        || out.zip(values).for_each(|(out, &x)| _ = out.write(T::from_f64(x))),
     );
 }
 

@@ -1,6 +1,9 @@
 //! Runs a plan's operations on rows.
 
+mod ahead;
+mod batches;
 mod call;
+mod kept;
 mod load;
 mod matrix;
 mod number;
@@ -12,6 +15,7 @@ mod store;
 mod tally;
 mod transform;
 
+pub use batches::{Piece, RowNumbers, Transformed};
 pub use load::Binding;
 pub use matrix::{Dense, Element, Order, Sparse};
 pub use program::{Machine, Program};
@@ -19,4 +23,4 @@ pub use row::{Given, Output, RowTransform};
 pub use schedule::Want;
 pub use share::{Made, Product, Share, Sourced};
 pub use tally::{Count, StepSummary, Summary, Tally};
-pub use transform::{FORMULA_KEY, Piece, Purpose, RowNumbers, Transform, Transformed};
+pub use transform::{FORMULA_KEY, Purpose, Transform};

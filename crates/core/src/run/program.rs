@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 
+use super::kept::{all_bits, count_bits, positions};
 use super::tally::Tally;
-use crate::column::{Column, Truth};
+use crate::column::{Column, count_true, true_bits};
 use crate::error::Result;
 use crate::host::{Functions, Signature};
 use crate::ops::{Curve, Op};
 use crate::plan::{Check, Effect, is_staged};
 use crate::recipe::read::Read;
-use crate::simd::vectorised;
+use crate::simd::for_each_bit;
 use crate::types::{Type, Value};
 
 #[derive(Default)]
@@ -99,8 +100,10 @@ pub struct Machine {
     registers: Vec<Column>,
     /// The length that the constants have been filled to.
     rows: usize,
-    /// The latest block's rows that are still there, if any were removed.
-    survivors: Option<Vec<u32>>,
+    /// If any of the latest block's rows were removed, a bit for each that says whether it is still there.
+    kept: Vec<u64>,
+    /// The positions of those bits.
+    survivors: Vec<u32>,
     /// The latest block's rejected rows, each with its check.
     rejected: Vec<(u32, usize)>,
     compacted: Vec<Column>,
@@ -110,8 +113,14 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// The latest block's rows that are still there, if any were removed.
     pub fn survivors(&self) -> Option<&[u32]> {
-        self.survivors.as_deref()
+        (!self.kept.is_empty()).then_some(&self.survivors)
+    }
+
+    /// Appends a bit for each of the latest block's rows, which says whether it is still there.
+    pub(super) fn append_kept(&self, out: &mut Vec<u64>) {
+        if self.kept.is_empty() { all_bits(self.rows, out) } else { out.extend_from_slice(&self.kept) }
     }
 
     pub fn rejected(&self) -> &[(u32, usize)] {
@@ -121,7 +130,7 @@ impl Machine {
 
 impl Program {
     /// A few registers of this many floats stay in a core's own caches.
-    pub const BLOCK: usize = 2048;
+    pub const BLOCK: usize = 1024;
 
     /// Each call of a host's function costs far more than a cache miss.
     const BLOCK_WITH_CALLS: usize = 1 << 16;
@@ -146,7 +155,8 @@ impl Program {
             tally,
             registers,
             rows: 0,
-            survivors: None,
+            kept: Vec::new(),
+            survivors: Vec::new(),
             rejected: Vec::new(),
             compacted: Vec::new(),
             functions,
@@ -160,11 +170,25 @@ impl Program {
         &self,
         machine: &mut Machine,
         rows: usize,
+        load: impl FnMut(usize, &mut Column) -> Result<()>,
+        emit: impl FnMut(usize, &[&Column]),
+    ) -> Result<()> {
+        self.run_with_pauses(machine, rows, load, emit, || {})
+    }
+
+    /// Calls `pause` before each instruction.
+    #[inline(always)]
+    pub(super) fn run_with_pauses(
+        &self,
+        machine: &mut Machine,
+        rows: usize,
         mut load: impl FnMut(usize, &mut Column) -> Result<()>,
         mut emit: impl FnMut(usize, &[&Column]),
+        pause: impl Fn(),
     ) -> Result<()> {
         self.begin(machine, rows);
         for instruction in &self.instructions {
+            pause();
             let registers = &mut machine.registers;
             match *instruction {
                 Instruction::Load { input, out } => {
@@ -195,22 +219,22 @@ impl Program {
                 }
                 Instruction::Call { call, ref args } => {
                     let args: Vec<_> = args.iter().map(|&arg| &registers[arg]).collect();
+                    let survivors = (!machine.kept.is_empty()).then_some(&*machine.survivors);
                     machine.returned[call] =
-                        super::call::call(&self.calls[call], &machine.functions, &args, machine.survivors.as_deref())?;
+                        super::call::call(&self.calls[call], &machine.functions, &args, survivors)?;
                 }
                 Instruction::Returned { call, column, out } => {
                     std::mem::swap(&mut registers[out], &mut machine.returned[call][column])
                 }
-                Instruction::Emit { want, ref args } => match &machine.survivors {
-                    None => with_columns(registers, args, |columns| emit(want, columns)),
-                    Some(survivors) => {
-                        machine.compacted.resize(args.len().max(machine.compacted.len()), Column::Floats(Vec::new()));
-                        args.iter()
-                            .zip(&mut machine.compacted)
-                            .for_each(|(&arg, out)| registers[arg].take(survivors, out));
-                        emit(want, &machine.compacted[..args.len()].iter().collect::<Vec<_>>());
-                    }
-                },
+                Instruction::Emit { want, ref args } if machine.kept.is_empty() => {
+                    with_columns(registers, args, |columns| emit(want, columns))
+                }
+                Instruction::Emit { want, ref args } => {
+                    machine.compacted.resize(args.len().max(machine.compacted.len()), Column::Floats(Vec::new()));
+                    let pairs = args.iter().zip(&mut machine.compacted);
+                    pairs.for_each(|(&arg, out)| registers[arg].take(&machine.survivors, out));
+                    emit(want, &machine.compacted[..args.len()].iter().collect::<Vec<_>>());
+                }
             }
         }
         machine.tally.rows_out += machine.survivors().map_or(rows, <[u32]>::len) as u64;
@@ -220,13 +244,14 @@ impl Program {
     #[inline(always)]
     fn begin(&self, machine: &mut Machine, rows: usize) {
         machine.tally.rows_in += rows as u64;
-        machine.survivors = None;
+        machine.kept.clear();
         machine.rejected.clear();
         if std::mem::replace(&mut machine.rows, rows) != rows {
             for (register, value) in &self.constants {
                 let column = &mut machine.registers[*register];
                 column.clear();
-                (0..rows).for_each(|_| column.push(value));
+                column.push(value);
+                column.repeat(rows);
             }
         }
     }
@@ -241,42 +266,33 @@ impl Program {
         (example, ty): (usize, Type),
     ) {
         let check = &self.checks[at];
-        if machine.survivors.is_none() && check.problem.is_none() && !check.effect.removes_rows() {
+        if machine.kept.is_empty() && check.problem.is_none() && !check.effect.removes_rows() {
             machine.tally.counts[at].rows += all_hits as u64;
             return;
         }
         let (args, mut tested) = (args.map(|arg| &machine.registers[arg]), Column::Booleans(Vec::new()));
         test.iter().for_each(|test| test.apply(&args, &mut tested));
-        let hit = if test.is_some() { tested.booleans() } else { args[0].booleans() };
-        let is_hit = |row: &u32| hit[*row as usize] == Truth::True;
-        let hits = machine.survivors().map_or(all_hits, |survivors| survivors.iter().copied().filter(is_hit).count());
+        let mut hits = Vec::new();
+        true_bits(if test.is_some() { tested.booleans() } else { args[0].booleans() }, &mut hits);
+        hits.iter_mut().zip(&machine.kept).for_each(|(hits, kept)| *hits &= kept);
+        let Some(word) = hits.iter().position(|&hits| hits != 0) else { return };
         let count = &mut machine.tally.counts[at];
-        count.rows += hits as u64;
-        if hits > 0 && count.example.is_none() && check.problem.is_some() {
-            let is_there = |row: &u32| machine.survivors.as_ref().is_none_or(|rows| rows.binary_search(row).is_ok());
-            let first = (0..hit.len() as u32).filter(is_hit).find(is_there);
-            count.example = first.map(|row| machine.registers[example].value(row as usize, ty).quoted());
+        count.rows += count_bits(&hits) as u64;
+        if count.example.is_none() && check.problem.is_some() {
+            let first = 64 * word + hits[word].trailing_zeros() as usize;
+            count.example = Some(machine.registers[example].value(first, ty).quoted());
         }
-        if hits > 0 && check.effect.removes_rows() {
-            let survivors = machine.survivors.get_or_insert_with(|| (0..hit.len() as u32).collect());
-            if check.effect == Effect::Rejected {
-                machine.rejected.extend(survivors.iter().copied().filter(is_hit).map(|row| (row, at)));
+        if check.effect == Effect::Rejected {
+            for_each_bit(hits.iter().copied(), |row| machine.rejected.push((row as u32, at)));
+        }
+        if check.effect.removes_rows() {
+            if machine.kept.is_empty() {
+                all_bits(machine.rows, &mut machine.kept);
             }
-            survivors.retain(|row| !is_hit(row));
+            machine.kept.iter_mut().zip(hits).for_each(|(kept, hits)| *kept &= !hits);
+            positions(&machine.kept, &mut machine.survivors);
         }
     }
-}
-
-#[inline(always)]
-fn count_true(values: &[Truth]) -> usize {
-    if let [only] = values {
-        return usize::from(*only == Truth::True);
-    }
-    let count = |chunk: &[Truth]| chunk.iter().map(|&value| u8::from(value == Truth::True)).sum::<u8>();
-    vectorised(
-        #[inline(always)]
-        || values.chunks(128).map(|chunk| usize::from(count(chunk))).sum(),
-    )
 }
 
 #[inline(always)]

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::{BooleanBuilder, StringBuilder};
 use arrow_array::types::{Date32Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{ArrayRef, Float64Array, Int8Array, Int32Array, NullArray, PrimitiveArray};
-use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
+use arrow_array::{BooleanArray, StringArray, StringViewArray};
+use arrow_buffer::{BooleanBufferBuilder, Buffer, NullBuffer, OffsetBuffer};
 use arrow_schema::DataType;
 
-use crate::column::Column;
+use crate::column::{Cell, Column, Truth};
 use crate::error::{Error, Result};
 use crate::plan::{Field, Form};
-use crate::simd::vectorised;
+use crate::simd::{self, whole_bits};
 
 pub fn data_type(field: &Field) -> DataType {
     match field.form {
@@ -22,61 +22,86 @@ pub fn data_type(field: &Field) -> DataType {
 }
 
 pub enum Builder {
-    Floats(Vec<f64>, BooleanBufferBuilder),
+    Floats(Vec<f64>, Bits),
     Flags(Vec<i8>),
-    Codes(Vec<i32>, BooleanBufferBuilder),
-    Integers(Vec<i64>, BooleanBufferBuilder),
-    Booleans(BooleanBuilder),
-    /// Absent once it has outgrown 32-bit offsets.
-    Texts(Option<StringBuilder>),
+    Codes(Vec<i32>, Bits),
+    Integers(Vec<i64>, Bits),
+    /// Which are true, and which have a value.
+    Booleans(Bits, Bits),
+    /// The bytes, and where each text starts.
+    Texts(Vec<u8>, Vec<i32>, Bits),
+    /// The views, and the bytes of the texts that are too long for one.
+    Views(Vec<u128>, Vec<u8>, Bits),
+}
+
+pub struct Bits {
+    all: BooleanBufferBuilder,
+    latest: Vec<u64>,
+}
+
+impl Bits {
+    #[inline(always)]
+    fn append<T: Copy>(&mut self, values: &[T], test: impl Fn(T) -> bool) {
+        self.latest.clear();
+        simd::bits(values, &mut self.latest, test);
+        self.latest.iter_mut().for_each(|word| *word = word.to_le());
+        self.all.append_packed_range(0..values.len(), bytemuck::cast_slice(&self.latest));
+    }
+
+    fn nulls(mut self) -> Option<NullBuffer> {
+        Some(NullBuffer::new(self.all.finish())).filter(|nulls| nulls.null_count() > 0)
+    }
 }
 
 impl Builder {
     pub fn new(data_type: &DataType, rows: usize) -> Self {
-        let valid = || BooleanBufferBuilder::new(rows);
+        let bits = || Bits { all: BooleanBufferBuilder::new(rows), latest: Vec::new() };
         match data_type {
-            DataType::Float64 => Self::Floats(Vec::with_capacity(rows), valid()),
+            DataType::Float64 => Self::Floats(Vec::with_capacity(rows), bits()),
             DataType::Int8 => Self::Flags(Vec::with_capacity(rows)),
-            DataType::Int32 => Self::Codes(Vec::with_capacity(rows), valid()),
-            DataType::Boolean | DataType::Null => Self::Booleans(BooleanBuilder::with_capacity(rows)),
-            DataType::Utf8 => Self::Texts(Some(StringBuilder::with_capacity(rows, 8 * rows))),
-            _ => Self::Integers(Vec::with_capacity(rows), valid()),
+            DataType::Int32 => Self::Codes(Vec::with_capacity(rows), bits()),
+            DataType::Boolean | DataType::Null => Self::Booleans(bits(), bits()),
+            DataType::Utf8 => Self::Texts(Vec::with_capacity(8 * rows), vec![0], bits()),
+            DataType::Utf8View => Self::Views(Vec::with_capacity(rows), Vec::new(), bits()),
+            _ => Self::Integers(Vec::with_capacity(rows), bits()),
         }
     }
 
     pub fn append(&mut self, column: &Column) {
         match self {
             Self::Floats(values, valid) => {
-                values.extend_from_slice(column.floats());
-                append_bits(valid, column.floats(), |x| !x.is_nan());
+                simd::map(column.floats(), values, |x| if x.is_nan() { 0.0 } else { x });
+                valid.append(column.floats(), |x| !x.is_nan());
             }
-            Self::Flags(values) => {
-                let flags = column.floats();
-                vectorised(
-                    #[inline(always)]
-                    || values.extend(flags.iter().map(|&x| i8::from(x == 1.0))),
-                );
-            }
+            Self::Flags(values) => simd::map(column.floats(), values, |x| i8::from(x == 1.0)),
             Self::Codes(values, valid) => {
-                values.extend(column.floats().iter().map(|&x| x as i32));
-                append_bits(valid, column.floats(), |x| !x.is_nan());
+                simd::map(column.floats(), values, |x| whole_bits(if x.is_nan() { 0.0 } else { x }) as i32);
+                valid.append(column.floats(), |x| !x.is_nan());
             }
             Self::Integers(values, valid) => {
-                values.extend(column.integers().iter().map(|n| n.unwrap_or(0)));
-                append_bits(valid, column.integers(), |n| n.is_some());
+                simd::map(column.integers(), values, |n| n.unwrap_or(0));
+                valid.append(column.integers(), |n| n.is_some());
             }
-            Self::Booleans(builder) => builder.extend(column.booleans().iter().map(|b| b.get())),
-            Self::Texts(builder) => {
-                let bytes: usize = column.texts().iter().flatten().map(str::len).sum();
-                builder.take_if(|builder| builder.values_slice().len() + bytes > i32::MAX as usize);
-                builder.iter_mut().for_each(|builder| builder.extend(column.texts().iter()));
+            Self::Booleans(values, valid) => {
+                values.append(column.booleans(), |truth| truth == Truth::True);
+                valid.append(column.booleans(), |truth| truth != Truth::Null);
+            }
+            Self::Texts(bytes, starts, valid) => {
+                starts.extend((0..column.len()).map(|row| {
+                    column.texts().write(row, bytes);
+                    bytes.len() as i32
+                }));
+                valid.append(column.texts().cells(), |cell| cell != Cell::NULL);
+            }
+            Self::Views(views, bytes, valid) => {
+                column.texts().write_views(views, bytes);
+                valid.append(column.texts().cells(), |cell| cell != Cell::NULL);
             }
         }
     }
 
     pub fn finish(self, field: &arrow_schema::Field) -> Result<ArrayRef> {
-        let nulls =
-            |mut valid: BooleanBufferBuilder| Some(NullBuffer::new(valid.finish())).filter(|n| n.null_count() > 0);
+        let nulls = Bits::nulls;
         Ok(match (self, field.data_type()) {
             (Self::Floats(values, valid), _) => Arc::new(Float64Array::new(values.into(), nulls(valid))),
             (Self::Flags(values), _) => Arc::new(Int8Array::from(values)),
@@ -91,28 +116,20 @@ impl Builder {
                     _ => Arc::new(array),
                 }
             }
-            (Self::Booleans(mut builder), DataType::Null) => Arc::new(NullArray::new(builder.finish().len())),
-            (Self::Booleans(mut builder), _) => Arc::new(builder.finish()),
-            (Self::Texts(Some(mut builder)), _) => Arc::new(builder.finish()),
-            (Self::Texts(None), _) => {
-                return Err(Error::data(format!(
-                    "`{}` has over 2 GB of text in one batch of rows. Shorten it.",
-                    field.name()
-                )));
+            (Self::Booleans(values, _), DataType::Null) => Arc::new(NullArray::new(values.all.len())),
+            (Self::Booleans(mut values, valid), _) => Arc::new(BooleanArray::new(values.all.finish(), nulls(valid))),
+            (Self::Texts(bytes, ..) | Self::Views(_, bytes, _), _) if bytes.len() > i32::MAX as usize => {
+                let name = field.name();
+                return Err(Error::data(format!("`{name}` has over 2 GB of text in one batch of rows. Shorten it.")));
+            }
+            (Self::Texts(bytes, starts, valid), _) => {
+                Arc::new(StringArray::try_new(OffsetBuffer::new(starts.into()), bytes.into(), nulls(valid))?)
+            }
+            (Self::Views(views, bytes, valid), _) => {
+                let buffers = vec![Buffer::from(bytes)];
+                // SAFETY: `write_views` made each view from the whole of a `str`, and no offset has passed 31 bits.
+                Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), nulls(valid)) })
             }
         })
     }
-}
-
-#[inline(always)]
-fn append_bits<T: Copy>(bits: &mut BooleanBufferBuilder, values: &[T], f: impl Fn(T) -> bool) {
-    vectorised(
-        #[inline(always)]
-        || {
-            for chunk in values.chunks(64) {
-                let word = chunk.iter().enumerate().fold(0, |word, (at, &value)| word | u64::from(f(value)) << at);
-                bits.append_word(word, chunk.len());
-            }
-        },
-    );
 }

@@ -2,22 +2,18 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use arrow_array::{Array, ArrayRef, BooleanArray, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
 use arrow_schema::{DataType, Field as ArrowField, Schema, SchemaRef};
-use arrow_select::{nullif::nullif, take::take};
 
-use super::load::{Binding, Names};
-use super::program::{Input, Machine, Program};
+use super::load::Names;
+use super::program::{Input, Program};
 use super::schedule::Want;
-use super::store::{self, Builder};
-use super::tally::{Summary, Tally, complaint};
+use super::store;
+use super::tally::{Summary, Tally};
 use crate::error::{Error, Result, each};
 use crate::fitted::Fitted;
-use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::{Check, Effect, Inputs, Plan, Role, When, conditions, is_staged, read_by_passes};
-use crate::source::{AMBIGUOUS_KEY, Frame, Part, STRAYS_KEY, Source};
+use crate::plan::{Check, Effect, Inputs, Plan, Role, When, is_staged, read_by_passes};
+use crate::source::{AMBIGUOUS_KEY, STRAYS_KEY};
 use crate::types::Type;
 
 /// The field metadata that holds an output column's formula.
@@ -52,43 +48,9 @@ pub struct Transform {
     pub(super) input: SchemaRef,
     pub(super) origins: Vec<Origin>,
     pub(super) checks: Vec<Check>,
-    schema: SchemaRef,
-    keeps_rejects: bool,
+    pub(super) schema: SchemaRef,
+    pub(super) keeps_rejects: bool,
     pub(super) numbers_rows: bool,
-}
-
-/// What one part of the input gives.
-#[derive(Default)]
-pub struct Piece {
-    pub rows: Vec<RecordBatch>,
-    pub rejects: Vec<RecordBatch>,
-    /// Empty unless asked for by [`Transform::numbering_rows`].
-    pub numbers: RowNumbers,
-}
-
-/// Positions among some rows of the input.
-#[derive(Default)]
-pub struct RowNumbers {
-    pub kept: Vec<u64>,
-    pub rejected: Vec<u64>,
-    /// How many rows there were.
-    pub rows: u64,
-}
-
-impl RowNumbers {
-    /// Adds the rows that follow.
-    fn append(&mut self, rows: u64, kept: impl IntoIterator<Item = u64>, rejected: impl IntoIterator<Item = u64>) {
-        self.kept.extend(kept.into_iter().map(|row| self.rows + row));
-        self.rejected.extend(rejected.into_iter().map(|row| self.rows + row));
-        self.rows += rows;
-    }
-}
-
-pub struct Transformed {
-    pub output: Frame,
-    pub rejects: Frame,
-    pub summary: Summary,
-    pub numbers: RowNumbers,
 }
 
 impl Transform {
@@ -175,6 +137,16 @@ impl Transform {
         Self { keeps_rejects: true, ..self }
     }
 
+    /// Gives computed text as views, for a library that would otherwise convert it to those.
+    pub fn with_text_views(self) -> Self {
+        let field = |(field, origin): (&Arc<ArrowField>, &Origin)| match (field.data_type(), origin.passed) {
+            (DataType::Utf8, None) => Arc::new(field.as_ref().clone().with_data_type(DataType::Utf8View)),
+            _ => field.clone(),
+        };
+        let fields: Vec<_> = self.schema.fields().iter().zip(&self.origins).map(field).collect();
+        Self { schema: Arc::new(Schema::new(fields)), ..self }
+    }
+
     /// Gives only the output columns for which `wanted` is true, by position.
     pub fn only(&self, wanted: impl Fn(usize) -> bool) -> Self {
         let positions: Vec<_> = (0..self.origins.len()).filter(|&at| wanted(at)).collect();
@@ -228,7 +200,7 @@ impl Transform {
     }
 
     /// The column that a pass added, if an output is just that.
-    fn staged(&self, output: usize) -> Option<usize> {
+    pub(super) fn staged(&self, output: usize) -> Option<usize> {
         let node = self.fitted.plan().outputs[self.origins[output].planned?].0.node;
         let (at, field) =
             self.input.column_with_name(self.fitted.graph()[node].input().filter(|name| is_staged(name))?)?;
@@ -283,69 +255,12 @@ impl Transform {
         tally.verdict(self.fitted.recipe(), &program.checks, self.keeps_rejects)
     }
 
-    /// Transforms `source` on all threads. `encode` runs on each part's result, side by side, and `write` gets what
-    /// it returns in row order. After an invalid value nothing more is written, but the rest is read to count them.
-    pub fn stream<T: Send>(
-        &self,
-        source: &dyn Source,
-        settings: &Settings,
-        encode: impl Fn(Piece) -> Result<T> + Sync,
-        mut write: impl FnMut(T) -> Result<()> + Send,
-    ) -> Result<Summary> {
-        let runner = Runner::new(self)?;
-        let (program, mut total) = (&runner.program, Tally::new(self.checks.len()));
-        let (rows, failed) = (AtomicU64::new(0), AtomicBool::new(false));
-        let work = |machine: &mut Machine, part: Part| {
-            let mut piece = Piece::default();
-            part()?.iter().try_for_each(|batch| runner.run(machine, batch, &mut piece))?;
-            let tally = machine.tally.take();
-            rows.fetch_add(tally.rows_in, Relaxed);
-            failed.fetch_or(tally.has_failed(&program.checks, self.keeps_rejects), Relaxed);
-            Ok((tally, (!failed.load(Relaxed)).then(|| encode(piece)).transpose()?))
-        };
-        let commit = |(tally, encoded): (Tally, Option<T>)| {
-            total.merge(tally);
-            encoded.filter(|_| !failed.load(Relaxed)).map_or(Ok(()), &mut write)
-        };
-        let tick =
-            || settings.report(Progress { stage: "transforming", rows: rows.load(Relaxed), total: source.rows() });
-        // Rows that the source skips count as dropped by the first check, so only its conditions are pushed down.
-        let conditions = conditions(
-            self.fitted.graph(),
-            &self.checks[..self.checks.len().min(usize::from(!self.numbers_rows))],
-            &self.input,
-        );
-        let parts = runner.binding.scan(source, &conditions)?;
-        map_in_order(parts, settings.threads, || program.machine(&settings.functions), work, commit, tick)?;
-        if !conditions.is_empty() {
-            total.rows_in += source.rows_skipped();
-            total.counts[0].rows += source.rows_skipped();
-        }
-        Ok(self.conclude(program, &total, source.notes())?.after(source.earlier()))
-    }
-
     /// The summary of every row's counts, unless they fail the run.
     pub(super) fn conclude(&self, program: &Program, total: &Tally, notes: Vec<String>) -> Result<Summary> {
         self.verdict(program, total)?;
         let mut summary = Summary { notes, ..total.summary(self.fitted.recipe(), &self.checks) };
         summary.notes.extend_from_slice(&self.fitted.plan().notes);
         Ok(summary)
-    }
-
-    pub fn collect(&self, source: &dyn Source, settings: &Settings) -> Result<Transformed> {
-        let mut all = Piece::default();
-        let summary = self.stream(source, settings, Ok, |piece| {
-            all.rows.extend(piece.rows);
-            all.rejects.extend(piece.rejects);
-            all.numbers.append(piece.numbers.rows, piece.numbers.kept, piece.numbers.rejected);
-            Ok(())
-        })?;
-        Ok(Transformed {
-            output: Frame::new(self.schema(), all.rows),
-            rejects: Frame::new(self.rejects_schema(), all.rejects),
-            summary,
-            numbers: all.numbers,
-        })
     }
 }
 
@@ -359,102 +274,4 @@ fn carry(field: &ArrowField) -> ArrowField {
 fn with_formula(mut field: ArrowField, formula: &str) -> ArrowField {
     field.metadata_mut().insert(FORMULA_KEY, formula);
     field
-}
-
-/// Turns scanned batches into output batches.
-struct Runner<'a> {
-    transform: &'a Transform,
-    program: Program,
-    binding: Binding,
-    /// For each of the program's wants, the output column.
-    computed: Vec<usize>,
-    /// For each output column, the input column whose array it takes.
-    taken: Vec<Option<usize>>,
-    rejects: Option<SchemaRef>,
-}
-
-impl<'a> Runner<'a> {
-    fn new(transform: &'a Transform) -> Result<Self> {
-        let outputs = &transform.fitted.plan().outputs;
-        let is_computed = |&at: &usize| transform.passed(at).or_else(|| transform.staged(at)).is_none();
-        let computed: Vec<_> = (0..transform.origins.len()).filter(is_computed).collect();
-        let taken =
-            transform.origins.iter().enumerate().map(|(at, origin)| origin.passed.or_else(|| transform.staged(at)));
-        let taken: Vec<_> = taken.collect();
-        let planned = computed.iter().filter_map(|&at| transform.origins[at].planned);
-        let program = transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), true);
-        let rejects = (transform.keeps_rejects && transform.quarantines()).then(|| transform.rejects_schema());
-        let rejected = 0..if rejects.is_some() { transform.own_columns() } else { 0 };
-        let binding = Binding::new(&program, &transform.input, taken.iter().flatten().copied().chain(rejected))?;
-        Ok(Self { transform, program, binding, computed, taken, rejects })
-    }
-
-    fn run(&self, machine: &mut Machine, batch: &RecordBatch, piece: &mut Piece) -> Result<()> {
-        let Transform { origins, schema, fitted, .. } = self.transform;
-        let field = |&at: &usize| {
-            let planned = origins[at].planned.map(|planned| &fitted.plan().outputs[planned].0);
-            ArrowField::new(schema.field(at).name(), planned.map_or(DataType::Null, store::data_type), true)
-        };
-        let fields: Vec<_> = self.computed.iter().map(field).collect();
-        let mut builders: Vec<_> =
-            fields.iter().map(|field| Builder::new(field.data_type(), batch.num_rows())).collect();
-        let (mut survivors, mut rejected, removes_rows) = (Vec::new(), Vec::new(), self.transform.removes_rows());
-        for block in self.program.blocks(batch) {
-            let (start, end) = (block.1.start as u32, block.1.end as u32);
-            self.binding.run(&self.program, machine, block, |want, columns| builders[want].append(columns[0]))?;
-            match machine.survivors() {
-                Some(rows) => survivors.extend(rows.iter().map(|row| start + row)),
-                None if removes_rows => survivors.extend(start..end),
-                None => {}
-            }
-            rejected.extend(machine.rejected().iter().map(|&(row, check)| (start + row, check)));
-        }
-        rejected.sort_unstable();
-        if self.transform.numbers_rows {
-            let (kept, rejected) =
-                (survivors.iter().map(|&row| row.into()), rejected.iter().map(|&(row, _)| row.into()));
-            piece.numbers.append(batch.num_rows() as u64, kept, rejected);
-        }
-        let survivors = (removes_rows && survivors.len() < batch.num_rows()).then(|| UInt32Array::from(survivors));
-        let mut built = builders.into_iter().zip(&fields).zip(&self.computed).peekable();
-        let column = |(at, taken): (usize, &Option<usize>)| -> Result<ArrayRef> {
-            let computed = built
-                .next_if(|(_, output)| **output == at)
-                .map(|((builder, field), _)| builder.finish(field))
-                .transpose()?;
-            let Some(array) = taken.map(|column| batch.column(self.binding.position(column))) else {
-                return Ok(computed.expect("a column is passed or computed"));
-            };
-            let array = survivors.as_ref().map_or(Ok(array.clone()), |rows| take(array, rows, None))?;
-            // It keeps its own type, and loses only the values that `read.missing` lists.
-            match computed.and_then(|computed| computed.logical_nulls()) {
-                Some(nulls) if *array.data_type() != DataType::Null => {
-                    Ok(nullif(&array, &BooleanArray::new(!nulls.inner(), None))?)
-                }
-                _ => Ok(array),
-            }
-        };
-        let columns = self.taken.iter().enumerate().map(column).collect::<Result<_>>()?;
-        let options =
-            RecordBatchOptions::new().with_row_count(Some(survivors.as_ref().map_or(batch.num_rows(), Array::len)));
-        piece.rows.push(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?);
-        if let Some(schema) = self.rejects.as_ref().filter(|_| !rejected.is_empty()) {
-            piece.rejects.push(self.rejects(batch, &rejected, schema)?);
-        }
-        Ok(())
-    }
-
-    fn rejects(&self, batch: &RecordBatch, rejected: &[(u32, usize)], schema: &SchemaRef) -> Result<RecordBatch> {
-        let reason = |&(_, check): &(u32, usize)| {
-            let check = &self.program.checks[check];
-            let mut located = self.transform.fitted.recipe().locate(check.step, Error::data(complaint(check)));
-            located.line = None;
-            located.to_string()
-        };
-        let rows = UInt32Array::from_iter_values(rejected.iter().map(|&(row, _)| row));
-        let mut columns =
-            arrow_select::take::take_arrays(&batch.columns()[..self.transform.own_columns()], &rows, None)?;
-        columns.push(Arc::new(StringArray::from_iter_values(rejected.iter().map(reason))));
-        Ok(RecordBatch::try_new(schema.clone(), columns)?)
-    }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::column::Column;
-use crate::keys::{Key, Keys, UNSURE, key_at};
+use crate::keys::{Key, Keys};
 use crate::levels::Levels;
 use crate::types::{Type, Value};
 
@@ -29,12 +29,8 @@ impl<S> Grouped<S> {
     #[inline(always)]
     pub fn update(&mut self, by: &[&Column], new: impl Fn() -> S, mut update: impl FnMut(&mut S, usize)) {
         // In passes of their own, the reads of keys and of groups overlap from row to row.
-        let mut numbers = vec![0; by[0].len()];
-        self.keys.guess(by, &mut numbers, |number| number);
-        let mut bytes = Vec::new();
-        for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| **number == UNSURE) {
-            *number = self.keys.number(key_at(by, row, &mut bytes));
-        }
+        let mut numbers = Vec::new();
+        self.keys.number_each(by, &mut numbers);
         self.groups.resize_with(self.keys.len(), new);
         numbers.into_iter().enumerate().for_each(|(row, number)| update(&mut self.groups[number as usize], row));
     }
@@ -66,20 +62,34 @@ impl<S> Grouped<S> {
     /// The keys, whose columns have these types, in rising order with missing last, and what `finish` makes of each group.
     pub fn sorted<T>(&self, types: &[Type], finish: impl Fn(&S) -> T) -> (Vec<Value>, Vec<T>) {
         let (width, mut values) = (types.len(), Vec::with_capacity(self.groups.len() * types.len()));
-        let mut order = Vec::with_capacity(self.groups.len());
+        let mut numbers = Vec::with_capacity(self.groups.len());
         for (key, number) in self.keys.iter() {
-            let start = values.len();
             key.decode(types, &mut values);
-            order.push((values[start].sort_prefix(), start, number));
+            numbers.push(number as usize);
         }
-        order.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| values[a.1..][..width].cmp(&values[b.1..][..width])));
-        let mut keys = Vec::with_capacity(values.len());
-        order.iter().for_each(|&(_, start, _)| keys.extend(values[start..][..width].iter_mut().map(std::mem::take)));
-        (keys, order.iter().map(|&(.., number)| finish(&self.groups[number as usize])).collect())
+        let (order, mut keys) = (rising(&values, width), Vec::with_capacity(values.len()));
+        order.iter().for_each(|&at| keys.extend(values[at * width..][..width].iter_mut().map(std::mem::take)));
+        (keys, order.iter().map(|&at| finish(&self.groups[numbers[at]])).collect())
     }
 
     pub fn levels<T>(&self, types: &[Type], finish: impl Fn(&S) -> T) -> (Levels, Vec<T>) {
         let (keys, groups) = self.sorted(types, finish);
         (Levels::combinations(types.len(), keys), groups)
     }
+}
+
+/// The positions of keys, each `width` values long, in the keys' order.
+fn rising(values: &[Value], width: usize) -> Vec<usize> {
+    // Single numbers sort quickly: as much of the key as fits, less what all keys start with, above its position.
+    let present = || values.iter().step_by(width).filter(|value| !matches!(value, Value::Null)).map(Value::sort_prefix);
+    let first = present().next().unwrap_or(0);
+    let shared = present().fold(1, |differing, prefix| differing | prefix ^ first).leading_zeros();
+    let packed = |(value, at): (&Value, u32)| value.sort_prefix() << shared >> 32 << 32 | u128::from(at);
+    let last = |(value, at): (&Value, u32)| matches!(value, Value::Null).then_some(u128::MAX << 32 | u128::from(at));
+    let mut order: Vec<_> = values.iter().step_by(width).zip(0..).map(|key| last(key).unwrap_or(packed(key))).collect();
+    order.sort_unstable();
+    for tied in order.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1) {
+        tied.sort_unstable_by_key(|&packed| &values[packed as u32 as usize * width..][..width]);
+    }
+    order.into_iter().map(|packed| packed as u32 as usize).collect()
 }

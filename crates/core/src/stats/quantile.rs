@@ -7,11 +7,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::simd::vectorised;
+use crate::simd;
 
 /// The most values that one bracket keeps.
 const MOST_KEPT: usize = 1 << 18;
 const MOST_SAMPLED: usize = 1 << 11;
+const MOST_WAITING: usize = 1 << 9;
 
 /// Every `stride`th value of those pushed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,10 +37,7 @@ impl Thinned {
     }
 
     fn halve(&mut self) {
-        self.values.sort_unstable_by(f64::total_cmp);
-        // Starting from each end in turn keeps the sample from creeping down.
-        let first = self.stride.trailing_zeros() as usize % 2;
-        self.values = self.values.iter().skip(first).step_by(2).copied().collect();
+        self.values = self.values.iter().step_by(2).copied().collect();
         self.stride *= 2;
     }
 
@@ -73,27 +71,14 @@ impl Bracket {
     #[inline]
     fn update(&mut self, values: &[f64]) {
         let (low, high) = (self.low, self.high);
-        let (chunks, rest) = values.as_chunks::<64>();
-        rest.iter().filter(|x| x.is_finite() && low <= high).for_each(|&x| self.place(x, 1));
-        for chunk in chunks {
-            // Few values are within a narrow bracket, so find them with vector compares and visit only those.
-            let (below, mut within) = vectorised(
-                #[inline(always)]
-                || {
-                    let (mut below, mut within) = (0, 0u64);
-                    for (at, &x) in chunk.iter().enumerate() {
-                        below += u64::from((x < low) & (x > f64::NEG_INFINITY));
-                        within |= u64::from((x >= low) & (x <= high)) << at;
-                    }
-                    (below, within)
-                },
-            );
-            self.below += below;
-            while within != 0 {
-                self.place(chunk[within.trailing_zeros() as usize], 1);
-                within &= within - 1;
-            }
+        if values.len() < 64 {
+            return values.iter().filter(|x| x.is_finite() && low <= high).for_each(|&x| self.place(x, 1));
         }
+        // Few values are within a narrow bracket, so find them with vector compares and visit only those.
+        let mut within = Vec::with_capacity(values.len().div_ceil(64));
+        simd::bits(values, &mut within, |x| (x >= low) & (x <= high));
+        self.below += simd::count(values, |x| (x < low) & (x > f64::NEG_INFINITY)) as u64;
+        simd::for_each_bit(within, |at| self.place(values[at], 1));
     }
 
     /// Several copies of a value are never strictly inside.
@@ -169,24 +154,38 @@ pub struct Survey {
     /// One for each quantile, or none while `sample` still holds every value.
     brackets: Vec<Bracket>,
     sample: Thinned,
+    /// Values that came one by one, and are quicker to take in together.
+    waiting: Vec<f64>,
 }
 
 impl Default for Survey {
     fn default() -> Self {
-        Self { count: 0, brackets: Vec::new(), sample: Thinned::EMPTY }
+        Self { count: 0, brackets: Vec::new(), sample: Thinned::EMPTY, waiting: Vec::new() }
     }
 }
 
 impl Survey {
+    #[inline(always)]
+    pub fn add(&mut self, shares: &[f64], value: f64) {
+        self.waiting.push(value);
+        if self.waiting.len() == MOST_WAITING {
+            self.catch_up(shares);
+        }
+    }
+
+    fn catch_up(&mut self, shares: &[f64]) {
+        let mut waiting = std::mem::take(&mut self.waiting);
+        self.update(shares, &waiting);
+        waiting.clear();
+        self.waiting = waiting;
+    }
+
     #[inline]
     pub fn update(&mut self, shares: &[f64], values: &[f64]) {
         if self.sample.values.len() + values.len() > MOST_SAMPLED {
             self.open_brackets(shares);
         }
-        self.count += vectorised(
-            #[inline(always)]
-            || values.iter().map(|x| u64::from(x.is_finite())).sum::<u64>(),
-        );
+        self.count += simd::count(values, f64::is_finite) as u64;
         self.sample.extend(values, MOST_SAMPLED);
         for part in values.chunks(MOST_KEPT / 4) {
             self.brackets.iter_mut().for_each(|bracket| bracket.update(part));
@@ -214,6 +213,7 @@ impl Survey {
     }
 
     pub fn merge(&mut self, shares: &[f64], mut other: Self) {
+        std::mem::take(&mut other.waiting).into_iter().for_each(|value| self.add(shares, value));
         if other.brackets.is_empty() {
             return self.update(shares, &other.sample.values);
         }
@@ -239,16 +239,18 @@ impl Survey {
 
     pub fn finish(&self, shares: &[f64]) -> Search {
         let mut survey = self.clone();
+        survey.catch_up(shares);
         survey.open_brackets(shares);
+        let count = survey.count;
         let mut ranks = Vec::new();
-        for (bracket, &share) in survey.brackets.iter_mut().zip(shares).filter(|_| self.count > 0) {
-            let position = share * (self.count - 1) as f64;
+        for (bracket, &share) in survey.brackets.iter_mut().zip(shares).filter(|_| count > 0) {
+            let position = share * (count - 1) as f64;
             for rank in [position.floor() as u64, position.ceil() as u64] {
                 let missed = || Bracket::around(&mut survey.sample.values, share, f64::MIN, f64::MAX);
                 ranks.push((rank, bracket.value(rank).ok_or_else(missed)));
             }
         }
-        Search { count: self.count, ranks }
+        Search { count, ranks }
     }
 }
 

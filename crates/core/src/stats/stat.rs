@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Fingerprint, Grouped, Moments, Sample, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
-use crate::simd::vectorised;
+use crate::simd;
 
 /// What a step can ask for. The comments give the columns that each reads; any further ones group the rows.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -62,10 +62,7 @@ impl Stat {
                 let (moments, missing) = groups.whole(Default::default);
                 let gaps = gaps.floats();
                 moments.update(values.floats());
-                *missing += vectorised(
-                    #[inline(always)]
-                    || gaps.iter().map(|x| u64::from(x.is_nan())).sum::<u64>(),
-                );
+                *missing += simd::count(gaps, f64::is_nan) as u64;
             }
             (Self::Moments(groups), [values, gaps, by @ ..]) => {
                 let (values, gaps) = (values.floats(), gaps.floats());
@@ -76,7 +73,8 @@ impl Stat {
             }
             (Self::Survey(shares, groups), [values]) => groups.whole(Survey::default).update(shares, values.floats()),
             (Self::Survey(shares, groups), [values, by @ ..]) => {
-                groups.update(by, Survey::default, |survey, row| survey.update(shares, &values.floats()[row..=row]));
+                let values = values.floats();
+                groups.update(by, Survey::default, |survey, row| survey.add(shares, values[row]));
             }
             (Self::Search(_, groups), [values]) => groups.whole(Search::default).update(values.floats()),
             (Self::Search(_, groups), [values, by @ ..]) => {

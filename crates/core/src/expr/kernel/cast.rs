@@ -1,6 +1,7 @@
 //! Casts between types, by the rules of Spark's ANSI mode.
 
 use std::fmt::Write;
+use std::hint::select_unpredictable;
 
 use super::time::spark_date;
 use super::{Nullable, map, write_texts};
@@ -29,7 +30,7 @@ pub fn apply(column: &Column, from: Type, to: Type, out: &mut Column) {
 
 #[inline(always)]
 fn truncate(x: f64) -> Option<i64> {
-    (x.abs() <= i64::MAX as f64).then_some(x as i64)
+    select_unpredictable(x.abs() <= i64::MAX as f64, Some(x as i64), None)
 }
 
 /// Without the spaces and control characters around it.

@@ -1,6 +1,7 @@
 //! Comparisons. As in Spark, NaN equals itself and is above every other number, and the two zeros are equal.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 
 use foldhash::HashSet;
 
@@ -38,37 +39,55 @@ impl Comparison {
     }
 
     pub(super) fn apply(self, left: &Column, right: &Column, out: &mut Vec<Truth>) {
-        let [if_less, if_equal, if_greater] = self.outcomes();
-        let answer = move |is_null: bool, less: bool, greater: bool| {
-            let holds = (less & if_less) | (greater & if_greater) | (!less & !greater & if_equal);
-            if is_null { Truth::Null } else { holds.into() }
-        };
-        match left {
-            Column::Floats(left) => map2(left, right.floats(), out, move |a, b| {
-                let below = |a: f64, b: f64| (a < b) | (b.is_nan() & !a.is_nan());
-                answer(a.is_null() | b.is_null(), below(a, b), below(b, a))
-            }),
-            Column::Integers(left) => map2(left, right.integers(), out, move |a, b| {
-                let (m, n) = (a.unwrap_or(0), b.unwrap_or(0));
-                answer(a.is_null() | b.is_null(), m < n, m > n)
-            }),
-            Column::Booleans(left) => {
-                map2(left, right.booleans(), out, move |a, b| answer(a.is_null() | b.is_null(), a < b, a > b));
-            }
-            Column::Texts(left) if if_less == if_greater => equal_texts(left, right.texts(), if_equal, out),
-            Column::Texts(left) => {
-                let rows = left.iter().zip(right.texts().iter());
-                out.extend(rows.map(|(a, b)| answer(a.is_none() | b.is_none(), a < b, a > b)));
-            }
+        match self {
+            Self::Equal => equal::<true>(left, right, out),
+            Self::NotEqual => equal::<false>(left, right, out),
+            Self::Less => less::<true>(left, right, out),
+            Self::GreaterOrEqual => less::<false>(left, right, out),
+            Self::Greater => less::<true>(right, left, out),
+            Self::LessOrEqual => less::<false>(right, left, out),
         }
     }
 }
 
-fn equal_texts(left: &Texts, right: &Texts, if_equal: bool, out: &mut Vec<Truth>) {
-    out.extend(left.cells().iter().zip(right.cells()).enumerate().map(|(row, (a, b))| {
-        let is_equal = if a.is_long() { left.get(row) == right.get(row) } else { a.bits() == b.bits() };
-        if a.is_null() | b.is_null() { Truth::Null } else { (is_equal == if_equal).into() }
-    }));
+/// Null where either side is, and otherwise whether `test` gives `WANTED`.
+#[inline(always)]
+fn compare<const WANTED: bool, T: Nullable>(a: &[T], b: &[T], out: &mut Vec<Truth>, test: impl Fn(T, T) -> bool) {
+    map2(
+        a,
+        b,
+        out,
+        #[inline(always)]
+        |a, b| {
+            let holds = Truth::from(test(a, b) == WANTED);
+            select_unpredictable(a.is_null() | b.is_null(), Truth::Null, holds)
+        },
+    );
+}
+
+fn compare_texts<const WANTED: bool>(a: &Texts, b: &Texts, out: &mut Vec<Truth>, test: impl Fn(&str, &str) -> bool) {
+    out.extend(a.iter().zip(b.iter()).map(|(a, b)| Truth::from(a.zip(b).map(|(a, b)| test(a, b) == WANTED))));
+}
+
+fn less<const WANTED: bool>(left: &Column, right: &Column, out: &mut Vec<Truth>) {
+    match left {
+        Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a < b) | (b.is_nan() & !a.is_nan())),
+        Column::Integers(a) => compare::<WANTED, _>(a, right.integers(), out, |a, b| a.unwrap_or(0) < b.unwrap_or(0)),
+        Column::Booleans(a) => compare::<WANTED, _>(a, right.booleans(), out, |a, b| a < b),
+        Column::Texts(a) => compare_texts::<WANTED>(a, right.texts(), out, |a, b| a < b),
+    }
+}
+
+fn equal<const WANTED: bool>(left: &Column, right: &Column, out: &mut Vec<Truth>) {
+    match left {
+        Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a == b) | (a.is_nan() & b.is_nan())),
+        Column::Integers(a) => compare::<WANTED, _>(a, right.integers(), out, |a, b| a.unwrap_or(0) == b.unwrap_or(0)),
+        Column::Booleans(a) => compare::<WANTED, _>(a, right.booleans(), out, |a, b| a == b),
+        Column::Texts(a) if a.has_long() && right.texts().has_long() => {
+            compare_texts::<WANTED>(a, right.texts(), out, |a, b| a == b)
+        }
+        Column::Texts(a) => compare::<WANTED, _>(a.cells(), right.texts().cells(), out, |a, b| a == b),
+    }
 }
 
 /// The constants of an `in` list, which have one type and aren't null.

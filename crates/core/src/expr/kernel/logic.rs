@@ -1,8 +1,8 @@
 //! Three-valued logic, and choosing between values.
 
-use super::{fill, map, map2, with_values};
+use super::{map, map2, with_values};
 use crate::column::{Cell, Column, NULL, Truth, is_blank};
-use crate::simd::vectorised;
+use crate::simd::{self, vectorised};
 
 /// A value that a column holds directly, null included.
 pub trait Nullable: Copy {
@@ -101,26 +101,20 @@ pub fn coalesce(args: &[&Column], out: &mut Column) {
             }
         },
         |out| {
-            for row in 0..args[0].len() {
-                out.push(args.iter().find_map(|arg| arg.texts().get(row)));
+            out.clone_from(args[0].texts());
+            for arg in &args[1..] {
+                let held = std::mem::take(out);
+                out.choose(held.cells(), Cell::is_null, arg.texts(), &held);
             }
         }
     );
 }
 
 pub fn choose(conditions: &[Truth], yes: &Column, no: &Column, out: &mut Column) {
-    with_values!(
-        out,
-        |out, view| {
-            let rows = conditions.iter().zip(view(yes)).zip(view(no));
-            fill(rows, out, |((&condition, &yes), &no)| if condition == Truth::True { yes } else { no });
-        },
-        |out| {
-            for (row, &condition) in conditions.iter().enumerate() {
-                out.push(if condition == Truth::True { yes } else { no }.texts().get(row));
-            }
-        }
-    );
+    let is_true = |condition| condition == Truth::True;
+    with_values!(out, |out, view| { simd::choose(conditions, is_true, [view(yes), view(no)], out) }, |out| {
+        out.choose(conditions, is_true, yes.texts(), no.texts())
+    });
 }
 
 #[inline(always)]

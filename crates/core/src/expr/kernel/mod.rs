@@ -23,7 +23,7 @@ pub use text::Text;
 pub use time::{Field, Reading, Time, spark_time};
 
 use crate::column::{Column, Texts, Truth};
-use crate::simd::vectorised;
+use crate::simd::{map, zip as map2};
 use crate::types::Type;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -172,47 +172,6 @@ macro_rules! with_values {
     };
 }
 use with_values;
-
-/// Appends `f` of each of `rows`. A large `f` must be `#[inline(always)]` to be vectorised.
-#[inline(always)]
-fn fill<R, T>(rows: impl ExactSizeIterator<Item = R>, out: &mut Vec<T>, f: impl Fn(R) -> T) {
-    // `extend` may call out of line, and so lose the instruction set.
-    out.reserve(rows.len());
-    let slots = out.spare_capacity_mut();
-    let written = vectorised(
-        #[inline(always)]
-        move || {
-            let mut written = 0;
-            for (slot, row) in slots.iter_mut().zip(rows) {
-                slot.write(f(row));
-                written += 1;
-            }
-            written
-        },
-    );
-    // SAFETY: the loop initialised that many slots of the spare capacity.
-    unsafe { out.set_len(out.len() + written) };
-}
-
-#[inline(always)]
-fn map<A: Copy, T>(a: &[A], out: &mut Vec<T>, f: impl Fn(A) -> T) {
-    fill(
-        a.iter(),
-        out,
-        #[inline(always)]
-        |&a| f(a),
-    );
-}
-
-#[inline(always)]
-fn map2<A: Copy, B: Copy, T>(a: &[A], b: &[B], out: &mut Vec<T>, f: impl Fn(A, B) -> T) {
-    fill(
-        a.iter().zip(b),
-        out,
-        #[inline(always)]
-        |(&a, &b)| f(a, b),
-    );
-}
 
 /// Appends the text that `write` leaves for each row, or null where it gives `None`.
 fn write_texts(rows: usize, out: &mut Texts, mut write: impl FnMut(usize, &mut String) -> Option<()>) {
