@@ -5,14 +5,12 @@ mod call;
 mod fitted;
 mod given;
 mod host;
+mod memory;
 mod recipe;
 mod row;
 mod spark;
 mod table;
 mod values;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pyo3::pymodule(name = "_native")]
 mod native {
@@ -32,8 +30,16 @@ mod native {
     #[pymodule_export]
     const FORMULA_KEY: &str = samefit_core::FORMULA_KEY;
 
+    #[pymodule_init]
+    fn init(_module: &Bound<PyModule>) -> PyResult<()> {
+        crate::memory::recycle(true);
+        Ok(())
+    }
+
     #[pyfunction]
     fn main(py: Python, args: Vec<OsString>) -> u8 {
+        // The command answers for its peak.
+        crate::memory::recycle(false);
         py.detach(|| samefit::main(args))
     }
 
