@@ -14,6 +14,7 @@ from samefit._errors import (
     RecipeError,
 )
 from samefit._fitted import Fitted, load
+from samefit._inspect import Inspection, Profile, Suggestion, compare, drift, profile, suggest, validate
 from samefit._native import VERSION
 from samefit._recipe import Recipe
 from samefit._reports import Explanation, Run, Summary
@@ -63,12 +64,15 @@ __all__ = [
     "Fitted",
     "FittedFileError",
     "FunctionError",
+    "Inspection",
     "InvalidValueError",
     "LossWarning",
+    "Profile",
     "Recipe",
     "RecipeError",
     "Run",
     "Step",
+    "Suggestion",
     "Summary",
     "aggregate",
     "asof_join",
@@ -76,9 +80,11 @@ __all__ = [
     "call",
     "cast",
     "clip",
+    "compare",
     "complete",
     "cyclic",
     "derive",
+    "drift",
     "drop",
     "drop_columns",
     "drop_missing",
@@ -96,12 +102,15 @@ __all__ = [
     "one_hot",
     "ordinal",
     "power",
+    "profile",
     "quantile",
     "rename",
     "require",
     "scale",
     "select",
     "spark",
+    "suggest",
+    "validate",
     "window",
     "target_encode",
 ]

@@ -107,6 +107,8 @@ pub enum Command {
     /// Show each output column's formula, learned values and inverse
     #[command(after_help = "Example:\n  samefit explain fitted.json")]
     Explain { fitted: String },
+    #[command(flatten)]
+    Inspect(crate::inspect::Inspect),
     /// Print the JSON Schema of recipes, from which editors complete and check them
     Schema,
 }

@@ -45,6 +45,7 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
             let context = open_given(given, &recipe, None, settings)?;
             recipe.check(&source.schema(), &context).map(|explanation| terminal.result(&explanation))
         }
+        Command::Inspect(command) => return crate::inspect::run(command, terminal),
         Command::Schema => {
             terminal.result(&samefit_core::recipe_schema());
             Ok(())
@@ -54,7 +55,7 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
     done.map(|()| false)
 }
 
-fn open_given(
+pub fn open_given(
     given: &Given,
     recipe: &Recipe,
     fitted: Option<&Fitted>,

@@ -1,6 +1,7 @@
 //! The `samefit` command: arguments in, terminal output out.
 
 mod args;
+mod inspect;
 mod jobs;
 mod terminal;
 
@@ -10,6 +11,7 @@ use clap::Parser;
 use samefit_core::ErrorKind;
 
 use crate::args::Args;
+pub use crate::inspect::saved_profile;
 use crate::terminal::Terminal;
 
 const FAILED: u8 = 2;

@@ -17,6 +17,7 @@ mod math;
 mod ops;
 mod parallel;
 mod plan;
+mod probe;
 mod recipe;
 mod run;
 mod schema;
@@ -25,6 +26,8 @@ mod source;
 mod stats;
 mod steps;
 pub mod time;
+#[doc(hidden)]
+pub mod toolkit;
 mod types;
 
 pub use error::{Cause, Error, ErrorKind, Result, did_you_mean};

@@ -82,6 +82,12 @@ pub fn read_text(location: &str) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
+/// Up to `length` of a file's first bytes.
+pub fn read_start(location: &str, length: u64) -> Result<Vec<u8>> {
+    let input = Input::open(location)?;
+    input.read(0..length.min(input.size()))
+}
+
 /// Reads a recipe as a [draft](Recipe::draft), with the files that it includes.
 pub fn load_recipe(location: &str) -> Result<Recipe> {
     Recipe::draft(&read_text(location)?, Some(&Beside(Some(location))))

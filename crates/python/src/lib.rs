@@ -5,6 +5,7 @@ mod call;
 mod fitted;
 mod given;
 mod host;
+mod inspect;
 mod memory;
 mod recipe;
 mod row;
@@ -20,6 +21,9 @@ mod native {
 
     #[pymodule_export]
     use super::{call::Limits, fitted::Fitted, fitted::Job, recipe::Recipe, table::Column, table::Table};
+
+    #[pymodule_export]
+    use super::inspect::{Baseline, Inspector, Scan, Scanned, save_report};
 
     #[pymodule_export]
     use super::spark::{Entities, Files, Findings, Fitter, Partial, Reading, Share, Tally};

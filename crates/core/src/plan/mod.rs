@@ -82,6 +82,8 @@ pub struct Plan {
     pub outputs: Vec<(Field, Role)>,
     /// In the order of the steps.
     pub checks: Vec<Check>,
+    /// Each time that a step put a column: the step, the column, and its values before and after.
+    pub changes: Vec<(usize, String, NodeId, NodeId)>,
     /// What runs before the row-wise program, and adds to its input.
     pub passes: Vec<Keyed>,
     /// The input columns that the target is made from, and that no feature may use.
@@ -108,7 +110,7 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
     let outputs = table.outputs(&mut problems);
     Error::all(problems)?;
     let learner = table.recognise_rows(&outputs)?;
-    let Table { mut checks, passes, label, passes_extras, notes, .. } = table;
+    let Table { mut checks, changes, passes, label, passes_extras, notes, .. } = table;
     let needed = checks.iter().filter(|check| check.effect.removes_rows() || check.subject.is_none());
     let live = graph.reach(
         outputs
@@ -118,5 +120,5 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
             .chain(read_by_passes(&passes)),
     );
     checks.retain(|check| check.effect.removes_rows() || check.subject.is_none_or(|node: NodeId| live[node.index()]));
-    Ok(Plan { learner, outputs, checks, passes, label_inputs: label.inputs, passes_extras, notes })
+    Ok(Plan { learner, outputs, checks, changes, passes, label_inputs: label.inputs, passes_extras, notes })
 }

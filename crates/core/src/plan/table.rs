@@ -79,6 +79,7 @@ pub struct Table<'a> {
     /// The step being planned.
     pub(super) step: Option<usize>,
     pub(super) checks: Vec<Check>,
+    pub(super) changes: Vec<(usize, String, NodeId, NodeId)>,
     /// The conditions by which rows have been removed so far.
     pub(super) removals: Vec<NodeId>,
     pub(super) passes: Vec<Keyed>,
@@ -121,6 +122,7 @@ impl<'a> Table<'a> {
             knowledge,
             step: None,
             checks: Vec::new(),
+            changes: Vec::new(),
             removals: Vec::new(),
             passes: Vec::new(),
             entity_keys: Vec::new(),
@@ -230,6 +232,9 @@ impl<'a> Table<'a> {
     /// Puts `made` in its source's place or, given a suffix, last.
     pub fn put(&mut self, made: Field, suffix: Option<&str>) -> Result<()> {
         let name = made.name.clone();
+        if let (Some(step), Some(source)) = (self.step, self.fields.get(&name)) {
+            self.changes.push((step, name.clone(), source.node, made.node));
+        }
         if let Some(suffix) = suffix {
             return self.add(format!("{name}{suffix}"), made);
         }

@@ -144,7 +144,8 @@ pub(super) fn push_converted(value: &Value, input: &Input, out: &mut Column) -> 
     Ok(())
 }
 
-pub(super) fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Column) -> Result<()> {
+/// Overwrites `out` with these rows, as the input's type. Its markers are left for the caller to blank.
+pub fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Column) -> Result<()> {
     let actual = Type::of(array.data_type());
     let too_large =
         || Error::data(format!("`{}` holds a value too large for 64 bits. Convert it to text first.", input.name));

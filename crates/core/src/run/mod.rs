@@ -16,9 +16,9 @@ mod tally;
 mod transform;
 
 pub use batches::{Piece, RowNumbers, Transformed};
-pub use load::Binding;
+pub use load::{Binding, load};
 pub use matrix::{Dense, Element, Order, Sparse};
-pub use program::{Machine, Program};
+pub use program::{Input, Machine, Program};
 pub use row::{Given, Output, RowTransform};
 pub use schedule::Want;
 pub use share::{Made, Product, Share, Sourced};

@@ -47,6 +47,16 @@ impl Stat {
         }
     }
 
+    pub fn for_quantiles(shares: &[f64]) -> Self {
+        Self::new(&Kind::Quantiles(shares.iter().copied().map(Real).collect()))
+    }
+
+    /// What a complete statistic of ungrouped quantiles found. Empty if there were no values.
+    pub fn quantiles(&self) -> Vec<f64> {
+        let Self::Search(shares, groups) = self else { return Vec::new() };
+        groups.groups().first().map(|search| search.quantiles(shares)).unwrap_or_default()
+    }
+
     pub fn update(&mut self, columns: &[&Column]) {
         match (self, columns) {
             (Self::Fingerprint(fingerprint), columns) => fingerprint.update(columns),

@@ -1,0 +1,180 @@
+//! Some values of one column, in the core's form.
+
+use std::ops::Range;
+
+use arrow_array::Array;
+use samefit_core::toolkit::{Column, Input, Truth, load, vectorised};
+use samefit_core::{Result, Type, Value};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// So many values stay in the nearest cache while every statistic reads them.
+const BLOCK: usize = 2048;
+
+/// Longer text is cut short, so that a table of documents takes no more memory than one of names.
+const LONGEST_TEXT: usize = 200;
+
+/// The hash of a missing value.
+pub const NO_HASH: u64 = u64::MAX;
+
+pub struct Cells {
+    pub ty: Type,
+    pub values: Column,
+    /// Integers and times as floats.
+    converted: Column,
+    /// How many values `read.missing` blanked.
+    pub marked: u64,
+}
+
+pub fn is_ordered(ty: Type) -> bool {
+    ty.is_number() || ty.is_time()
+}
+
+/// A number, or the days or microseconds since 1970.
+pub fn as_number(value: &Value) -> Option<f64> {
+    value.as_float().or_else(|| Some(value.as_count()? as f64))
+}
+
+/// The reverse of [`as_number`].
+pub fn from_number(x: f64, ty: Type) -> Value {
+    match ty {
+        Type::Date => Value::Date(x as i64),
+        Type::Timestamp => Value::Timestamp(x as i64),
+        Type::Instant => Value::Instant(x as i64),
+        _ => Value::Float(x),
+    }
+}
+
+/// Spreads every bit of a word over all the others.
+#[inline(always)]
+pub fn mix(word: u64) -> u64 {
+    let fold = |a: u64, b: u64| {
+        let product = u128::from(a) * u128::from(b);
+        product as u64 ^ (product >> 64) as u64
+    };
+    fold(fold(word ^ 0x243f_6a88_85a3_08d3, 0x9e37_79b9_7f4a_7c15), 0xd6e8_feb8_6659_fd93)
+}
+
+/// Calls `visit` with each block of `array` and its rows.
+pub fn for_each_block(array: &dyn Array, input: &Input, mut visit: impl FnMut(&Cells, Range<usize>)) -> Result<()> {
+    let mut cells = Cells::new(input.ty);
+    for start in (0..array.len()).step_by(BLOCK) {
+        let rows = start..array.len().min(start + BLOCK);
+        cells.load(array, rows.clone(), input)?;
+        visit(&cells, rows);
+    }
+    Ok(())
+}
+
+impl Cells {
+    pub fn new(ty: Type) -> Self {
+        Self::of(ty, Column::new(ty))
+    }
+
+    pub fn of(ty: Type, values: Column) -> Self {
+        let mut cells = Self { ty, values, converted: Column::new(Type::Float), marked: 0 };
+        cells.convert();
+        cells
+    }
+
+    pub fn whole(array: &dyn Array, input: &Input) -> Result<Self> {
+        let mut cells = Self::new(input.ty);
+        cells.load(array, 0..array.len(), input).map(|()| cells)
+    }
+
+    fn load(&mut self, array: &dyn Array, rows: Range<usize>, input: &Input) -> Result<()> {
+        load(array, rows, input, &mut self.values)?;
+        if !input.markers.is_empty() {
+            let before = self.missing();
+            input.markers.iter().for_each(|marker| self.values.blank(marker));
+            self.marked = self.missing() - before;
+        }
+        self.shorten();
+        self.convert();
+        Ok(())
+    }
+
+    fn convert(&mut self) {
+        if let Column::Integers(values) = &self.values {
+            self.converted.clear();
+            self.converted.floats_mut().extend(values.iter().map(|n| n.map_or(f64::NAN, |n| n as f64)));
+        }
+    }
+
+    /// Texts that differ stay different, by a hash of the whole.
+    fn shorten(&mut self) {
+        let Column::Texts(texts) = &self.values else { return };
+        let is_too_long = |text: &str| text.len() > LONGEST_TEXT;
+        if texts.cells().iter().any(|cell| cell.is_long()) && texts.iter().flatten().any(is_too_long) {
+            let mut shortened = Column::new(Type::Text);
+            for text in texts.iter() {
+                let cut = text.filter(|text| is_too_long(text)).map(|text| {
+                    let start = &text[..text.floor_char_boundary(LONGEST_TEXT - 20)];
+                    format!("{start}…{:016x}", xxh3_64(text.as_bytes()))
+                });
+                shortened.texts_mut().push(cut.as_deref().or(text));
+            }
+            self.values = shortened;
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// NaN where missing. Empty unless the type [is ordered](is_ordered).
+    pub fn floats(&self) -> &Column {
+        if self.ty == Type::Float { &self.values } else { &self.converted }
+    }
+
+    pub fn numbers(&self) -> &[f64] {
+        self.floats().floats()
+    }
+
+    pub fn value(&self, row: usize) -> Value {
+        self.values.value(row, self.ty)
+    }
+
+    #[inline(always)]
+    pub fn is_missing(&self, row: usize) -> bool {
+        match &self.values {
+            Column::Floats(values) => values[row].is_nan(),
+            Column::Integers(values) => values[row].is_none(),
+            Column::Booleans(values) => values[row] == Truth::Null,
+            Column::Texts(texts) => texts.get(row).is_none(),
+        }
+    }
+
+    pub fn missing(&self) -> u64 {
+        match &self.values {
+            Column::Floats(values) => count(values, f64::is_nan),
+            _ => (0..self.len()).map(|row| u64::from(self.is_missing(row))).sum(),
+        }
+    }
+
+    /// Overwrites `out` with a hash of each value that is the same on every machine.
+    pub fn hash(&self, out: &mut Vec<u64>) {
+        use std::hint::select_unpredictable;
+        out.clear();
+        match &self.values {
+            // Adding zero makes -0.0 into 0.0.
+            Column::Floats(values) => {
+                out.extend(values.iter().map(|x| select_unpredictable(x.is_nan(), NO_HASH, mix((x + 0.0).to_bits()))))
+            }
+            Column::Integers(values) => out.extend(values.iter().map(|n| n.map_or(NO_HASH, |n| mix(n as u64)))),
+            Column::Booleans(values) => out.extend(values.iter().map(|b| b.get().map_or(NO_HASH, |b| mix(b.into())))),
+            Column::Texts(texts) => out.extend(texts.cells().iter().enumerate().map(|(row, cell)| {
+                let short = || mix(cell.bits() as u64 ^ mix((cell.bits() >> 64) as u64));
+                texts.get(row).map_or(NO_HASH, |text| if cell.is_long() { xxh3_64(text.as_bytes()) } else { short() })
+            })),
+        }
+    }
+}
+
+/// How many values pass a test that vector instructions can make.
+#[inline(always)]
+pub fn count(values: &[f64], test: impl Fn(f64) -> bool) -> u64 {
+    vectorised(
+        #[inline(always)]
+        || values.iter().map(|&x| u64::from(test(x))).sum(),
+    )
+}
