@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from contract import CASES, bits, exact, table
+from exports import REFUSED, assert_agrees, export, on_duckdb
 
 import samefit as sf
 from samefit import _native
@@ -118,6 +119,17 @@ def test_an_inverse_that_claims_to_lose_nothing_undoes_its_step(case):
                 assert may_blank or str(value).strip() in ("None", "nan", "")
             else:
                 assert got == (pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(got, float) else value)
+
+
+@every_case
+def test_duckdb_gets_the_same_from_the_exported_query(case):
+    fitted = fit(case)
+    if case.name in REFUSED:
+        with pytest.raises(sf.RecipeError, match=rf"step \d \({case.name.split()[0]}\).*{REFUSED[case.name]}"):
+            sf.export(fitted, "duckdb-sql")
+        return
+    got = on_duckdb(export(fitted, "duckdb-sql", case.arguments), NEW, case.arguments.get("tables"))
+    assert_agrees(got, fitted.transform(NEW, **case.arguments))
 
 
 def digest():

@@ -3,6 +3,7 @@
 import importlib
 
 from samefit import spark
+from samefit._diff import Difference, diff
 from samefit._errors import (
     DataError,
     Error,
@@ -13,6 +14,7 @@ from samefit._errors import (
     LossWarning,
     RecipeError,
 )
+from samefit._export import export
 from samefit._fitted import Fitted, load
 from samefit._inspect import Inspection, Profile, Suggestion, compare, drift, profile, suggest, validate
 from samefit._native import VERSION
@@ -58,6 +60,7 @@ __version__ = VERSION
 
 __all__ = [
     "DataError",
+    "Difference",
     "Error",
     "Explanation",
     "FileError",
@@ -85,9 +88,11 @@ __all__ = [
     "cyclic",
     "derive",
     "drift",
+    "diff",
     "drop",
     "drop_columns",
     "drop_missing",
+    "export",
     "fill",
     "filter",
     "flag_missing",

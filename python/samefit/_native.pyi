@@ -10,6 +10,14 @@ _Report: TypeAlias = tuple[str, str]
 _Ran: TypeAlias = tuple[Table, Table, _Report]
 
 def main(args: Sequence[str]) -> int: ...
+def export(fitted: Fitted, options: str) -> str: ...
+def diff(
+    sides: tuple[Fitted | Table | str, Fitted | Table | str],
+    key: list[str],
+    tolerance: float | None,
+    show: int | None,
+    limits: Limits,
+) -> tuple[str, str]: ...
 def recipe_schema() -> str: ...
 
 @final

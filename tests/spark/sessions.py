@@ -83,6 +83,18 @@ def to_spark(spark, table):
     return spark.read.parquet(written(table))
 
 
+def careless(spark, ansi=True, **tables):
+    """A session with these views, whose settings would change a careless query's results."""
+    session = spark.newSession()
+    session.conf.set("spark.sql.session.timeZone", "Asia/Kathmandu")
+    session.conf.set("spark.sql.ansi.enabled", str(ansi))
+    session.conf.set("spark.sql.parser.escapedStringLiterals", str(not ansi))
+    session.conf.set("spark.sql.shuffle.partitions", "1")
+    for name, table in tables.items():
+        to_spark(session, table).createTempView(name)
+    return session
+
+
 def to_arrow(frame):
     if hasattr(frame, "toArrow"):
         return frame.toArrow()

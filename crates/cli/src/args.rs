@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Prepares tables for machine learning: write one recipe, fit it once, and get the same numbers everywhere.
 #[derive(Parser)]
@@ -109,6 +109,13 @@ pub enum Command {
     Explain { fitted: String },
     #[command(flatten)]
     Inspect(crate::inspect::Inspect),
+    /// Write a fitted file as SQL that needs no samefit
+    Export(crate::export::Args),
+    /// Find where two tables, or two fitted files, differ, and why
+    Diff(crate::diff::Args),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = "Example:\n  samefit completions bash > ~/.local/share/bash-completion/completions/samefit")]
+    Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of recipes, from which editors complete and check them
     Schema,
 }
@@ -147,6 +154,12 @@ impl Given {
     }
 }
 
-fn named_table(text: &str) -> Result<(String, String), &'static str> {
+pub fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "samefit", &mut script);
+    String::from_utf8_lossy(&script).into()
+}
+
+pub fn named_table(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, location)| (name.into(), location.into())).ok_or("write it as planes=planes.csv")
 }

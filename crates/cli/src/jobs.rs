@@ -46,6 +46,12 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
             recipe.check(&source.schema(), &context).map(|explanation| terminal.result(&explanation))
         }
         Command::Inspect(command) => return crate::inspect::run(command, terminal),
+        Command::Export(args) => crate::export::run(args, terminal),
+        Command::Diff(args) => return crate::diff::run(args, terminal),
+        Command::Completions { shell } => {
+            terminal.result(&crate::args::completions(*shell));
+            Ok(())
+        }
         Command::Schema => {
             terminal.result(&samefit_core::recipe_schema());
             Ok(())

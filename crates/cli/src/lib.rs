@@ -1,6 +1,8 @@
 //! The `samefit` command: arguments in, terminal output out.
 
 mod args;
+mod diff;
+mod export;
 mod inspect;
 mod jobs;
 mod terminal;

@@ -23,6 +23,7 @@ mod run;
 mod schema;
 mod simd;
 mod source;
+mod sql;
 mod stats;
 mod steps;
 pub mod time;
@@ -44,8 +45,9 @@ pub use run::{
     Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
     StepSummary, Summary, Transform, Transformed,
 };
-pub use run::{Made, Product, Share, Sourced, Tally};
+pub use run::{Made, Product, Share, Sourced, Tally, amount, grouped};
 pub use schema::recipe_schema;
 pub use source::{AMBIGUOUS_KEY, Condition, Frame, Part, Parts, STRAYS_KEY, Source};
 
+pub use sql::{Export, Target};
 pub use types::{Type, Value};

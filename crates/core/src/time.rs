@@ -51,6 +51,16 @@ impl Zone {
         &self.name
     }
 
+    /// As the database of zones spells it.
+    pub(crate) fn listed_name(&self) -> &str {
+        self.rules.iana_name().unwrap_or(&self.name)
+    }
+
+    /// In microseconds, if it never changes.
+    pub(crate) fn fixed_offset(&self) -> Option<i64> {
+        self.rules.to_fixed_offset().ok().map(in_micros)
+    }
+
     /// What this zone's clocks read at an instant. `None` on overflow.
     pub fn clock(&self, instant: i64) -> Option<i64> {
         instant.checked_add(in_micros(self.rules.to_offset(within_rules(instant))))

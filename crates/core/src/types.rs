@@ -149,7 +149,7 @@ impl Value {
     }
 
     /// An integer, or the date or time that it counts.
-    pub(crate) fn from_integer(n: i64, ty: Type) -> Self {
+    pub fn from_integer(n: i64, ty: Type) -> Self {
         match ty {
             Type::Date => Self::Date(n),
             Type::Timestamp => Self::Timestamp(n),

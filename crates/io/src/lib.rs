@@ -157,6 +157,13 @@ pub fn open_for_inverse(location: &str, fitted: &Fitted, settings: &Settings) ->
     open(location, &Request { read: &Read::default(), fit: Some(fit), settings })
 }
 
+/// Whether it is a file that begins as a fitted file does.
+pub fn is_fitted(location: &str) -> bool {
+    let start = || Input::open(location).and_then(|input| input.read(0..input.size().min(64))).unwrap_or_default();
+    let begins = |start: Vec<u8>| String::from_utf8_lossy(&start).split_whitespace().collect::<String>();
+    location != "-" && begins(start()).trim_start_matches('\u{feff}').starts_with(r#"{"samefit":"#)
+}
+
 pub fn load_fitted(location: &str) -> Result<Fitted> {
     Fitted::from_json(&read_text(location)?).map_err(|mut error| {
         error.message = format!("{location}: {}", error.message);

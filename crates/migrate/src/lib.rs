@@ -1,1 +1,3 @@
 //! Moves in and out of samefit: imports fitted pipelines, and finds where two results differ.
+
+pub mod diff;

@@ -2,6 +2,8 @@
 
 mod arrays;
 mod call;
+mod diff;
+mod export;
 mod fitted;
 mod given;
 mod host;
@@ -27,6 +29,9 @@ mod native {
 
     #[pymodule_export]
     use super::spark::{Entities, Files, Findings, Fitter, Partial, Reading, Share, Tally};
+
+    #[pymodule_export]
+    use super::{diff::diff, export::export};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -14,7 +14,10 @@ mod pushdown;
 mod tests;
 
 use builder::Builder;
-pub use kernel::Function;
+pub use kernel::{
+    Arithmetic, Comparison, Field, Format, Function, HALVES, MONTHS, Math, Pattern, Piece, Reading, Replacement,
+    Substituted, Text, Time, WEEKDAYS, spelt,
+};
 use parse::Item;
 pub use pushdown::conditions;
 

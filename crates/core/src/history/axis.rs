@@ -109,7 +109,7 @@ impl Axis {
         let steps = || to.checked_sub(from).map_or_else(|| (i128::from(to) - i128::from(from)) as f64, |n| n as f64);
         match self.0 {
             Type::Float => real(to) - real(from),
-            Type::Integer => steps(),
+            Type::Integer | Type::Boolean => steps(),
             _ => steps() / SECOND as f64,
         }
     }
@@ -137,6 +137,12 @@ impl Axis {
             _ => "Write a duration such as 30d. The units are w, d, h, m (minutes), s, ms and us",
         };
         Err(Error::recipe(format!("`{option}` is `{amount}`. {advice}.")))
+    }
+
+    /// [`Axis::as_of`], for a call that may have given none.
+    pub fn given_as_of(self, text: Option<&str>, zone: Option<&Zone>) -> Result<i64> {
+        let message = "This step needs the time that it is as of. Pass `as_of=`, or `--as-of TIME` to the command.";
+        self.as_of(text.ok_or_else(|| Error::data(message))?, zone)
     }
 
     /// The point that `as_of` names. A time with no zone is on the clock of the recipe's `zone`.

@@ -119,10 +119,7 @@ impl<'a> Pass<'_, 'a> {
     }
 
     pub fn as_of(&self) -> Result<i64> {
-        let text = self.context.as_of.as_deref().ok_or_else(|| {
-            Error::data("This step needs the time that it is as of. Pass `as_of=`, or `--as-of TIME` to the command.")
-        })?;
-        self.axis().as_of(text, self.planned.recipe.zone())
+        self.axis().given_as_of(self.context.as_of.as_deref(), self.planned.recipe.zone())
     }
 
     /// Reads `nodes` with the checks that decide which rows take part and whether those values are valid. If the

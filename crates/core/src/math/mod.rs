@@ -20,9 +20,9 @@ mod wave;
 pub use exp::{exp, exp_m1};
 pub use libm::{cos, pow, sin};
 pub use log::{Ln, Ln1p, Log2, Log10, Logarithm, SignedLn1p};
-pub use normal::{normal_quantile, normal_share};
+pub use normal::{CENTRE, LEAST_SHARE, TAIL, normal_quantile, normal_share};
 pub use power::{box_cox, inverse_box_cox, inverse_yeo_johnson, power_of_log, yeo_johnson};
-pub use wave::{turns, wave};
+pub use wave::{MOST_TURNS, turns, wave};
 
 /// The natural logarithm.
 #[inline(always)]

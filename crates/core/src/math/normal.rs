@@ -5,10 +5,10 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use super::{ln, polynomial, select};
 
 /// Nearer to 0 or 1 than this, a share counts as this near, so that its quantile is finite.
-const LEAST_SHARE: f64 = 1e-7;
+pub const LEAST_SHARE: f64 = 1e-7;
 
 /// Numerators and denominators from Wichura's algorithm AS 241 (Applied Statistics 37, 1988).
-const CENTRE: [[f64; 8]; 2] = [
+pub const CENTRE: [[f64; 8]; 2] = [
     [
         3.3871328727963665,
         133.14166789178438,
@@ -30,7 +30,7 @@ const CENTRE: [[f64; 8]; 2] = [
         5226.495278852854,
     ],
 ];
-const TAIL: [[f64; 8]; 2] = [
+pub const TAIL: [[f64; 8]; 2] = [
     [
         1.4234371107496835,
         4.630337846156546,

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use super::{polynomial, round, select};
 
 /// Past this many turns, a float no longer tells where in its cycle it is.
-const MOST_TURNS: f64 = (1u64 << 46) as f64;
+pub const MOST_TURNS: f64 = (1u64 << 46) as f64;
 
 /// Taylor's series for the cosine (`first` is 0) or for `sin(a) / a` (1), in powers of `a²`.
 const fn series(first: usize) -> [f64; 9] {

@@ -112,7 +112,7 @@ macro_rules! with_function {
 }
 
 /// Subtracting anything smaller from a finite float can't overflow.
-const HUGE: f64 = 1e290;
+pub const HUGE: f64 = 1e290;
 
 #[inline(always)]
 fn finite(x: f64) -> f64 {

@@ -6,7 +6,7 @@ mod rising;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use curve::Curve;
+pub use curve::{Curve, HUGE};
 pub use rising::{Polyline, Rising};
 
 use crate::column::{Cell, Column, NULL, Truth, count_true};

@@ -114,6 +114,11 @@ impl Polyline {
         Self { knots: runs.iter().map(|run| run[0].0).collect(), heights: heights.collect() }
     }
 
+    /// The knots, and three heights for each.
+    pub fn points(&self) -> (&[f64], &[f64]) {
+        (&self.knots, &self.heights)
+    }
+
     pub fn apply(&self, values: &[f64], out: &mut Vec<f64>) {
         let (knots, heights) = (&*self.knots, self.heights.as_chunks::<3>().0);
         search(

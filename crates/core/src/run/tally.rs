@@ -83,7 +83,7 @@ fn fails(check: &Check, keeps_rejects: bool) -> bool {
 }
 
 /// What is wrong with the rows that a check refuses or rejects.
-pub(super) fn complaint(check: &Check) -> String {
+pub fn complaint(check: &Check) -> String {
     let what = check.problem.as_ref().map_or("", |problem| &problem.what);
     match &check.column {
         Some(column) => format!("`{column}` has values that {what}"),
@@ -171,11 +171,13 @@ pub struct Count {
     pub count: u64,
 }
 
-fn grouped(count: u64) -> String {
+/// As in "1,024".
+pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
 }
 
-fn amount(count: u64, noun: &str) -> String {
+/// As in "1,024 rows".
+pub fn amount(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 

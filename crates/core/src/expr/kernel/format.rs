@@ -8,7 +8,7 @@ use crate::column::Texts;
 use crate::error::{Error, Result};
 use crate::time::{Civil, DAY, MINUTE, SECOND, digits, fraction, parse_offset, time_of_day};
 
-const MONTHS: [&str; 12] = [
+pub const MONTHS: [&str; 12] = [
     "January",
     "February",
     "March",
@@ -22,8 +22,8 @@ const MONTHS: [&str; 12] = [
     "November",
     "December",
 ];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
-const HALVES: [&str; 2] = ["AM", "PM"];
+pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+pub const HALVES: [&str; 2] = ["AM", "PM"];
 
 pub type Format = Baked<String, Vec<Piece>>;
 
@@ -36,7 +36,7 @@ pub enum Piece {
 
 impl Piece {
     /// How many digits it always takes.
-    fn fixed_width(self) -> Option<usize> {
+    pub fn fixed_width(self) -> Option<usize> {
         match self {
             Self::Letter('y' | 'S', count @ 2..) | Self::Letter('D', count @ 3) => Some(count),
             Self::Letter('M' | 'd' | 'H' | 'h' | 'm' | 's', 2) => Some(2),
@@ -84,6 +84,10 @@ impl Format {
             }
         }
         if quoted { refuse("an unclosed quote".into()) } else { Ok(Self::bake(source.into(), pieces)) }
+    }
+
+    pub fn pieces(&self) -> &[Piece] {
+        self.built()
     }
 
     pub fn has_zone(&self) -> bool {
@@ -161,7 +165,7 @@ impl Fields {
 }
 
 /// Fewer than four letters ask for the short form.
-fn spelt(name: &str, count: usize) -> &str {
+pub fn spelt(name: &str, count: usize) -> &str {
     if count < 4 { &name[..3] } else { name }
 }
 

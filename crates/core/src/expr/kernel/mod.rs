@@ -15,10 +15,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use compare::{Comparison, Members};
-pub use format::Format;
+pub use format::{Format, HALVES, MONTHS, Piece, WEEKDAYS, spelt};
 pub use logic::Nullable;
 pub use number::{Arithmetic, Math};
-pub use pattern::{Pattern, Replacement};
+pub use pattern::{Pattern, Piece as Substituted, Replacement};
 pub use text::Text;
 pub use time::{Field, Reading, Time, spark_time};
 

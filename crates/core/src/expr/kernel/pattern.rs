@@ -94,12 +94,16 @@ impl Pattern {
 pub struct Replacement(Vec<Piece>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Piece {
+pub enum Piece {
     Char(char),
     Group(usize),
 }
 
 impl Replacement {
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
+    }
+
     pub fn new(written: &str, pattern: &Pattern) -> Result<Self> {
         let malformed = || {
             Error::recipe(format!(
