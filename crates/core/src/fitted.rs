@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::SchemaRef;
+use arrow_schema::{Schema, SchemaRef};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -28,7 +28,11 @@ pub struct Fitted(Arc<Inner>, Added);
 #[derive(Clone, Default)]
 struct Added {
     smearing: Option<f64>,
+    alternatives: Arc<Alternatives>,
 }
+
+/// For an import whose source doesn't record its inputs' types: the other types that each may turn out to have.
+pub type Alternatives = IndexMap<String, Vec<Type>>;
 
 struct Inner {
     recipe: Recipe,
@@ -50,6 +54,8 @@ struct Document {
     samefit: u64,
     recipe: Json,
     inputs: IndexMap<String, Type>,
+    #[serde(default, skip_serializing_if = "Alternatives::is_empty")]
+    alternatives: Alternatives,
     #[serde(default, skip_serializing_if = "Tables::is_empty")]
     tables: Tables,
     inferred: Inferred,
@@ -119,8 +125,24 @@ impl Fitted {
         if stated.as_ref().and_then(Json::as_str) != Some(&checksum(&json)) {
             return Err(damaged("its contents have changed since it was saved"));
         }
-        let Document { recipe, inputs, tables, inferred, labels, learned, goal, smearing, .. } =
-            serde_json::from_value(json).map_err(damaged)?;
+        Self::from_document(serde_json::from_value(json).map_err(damaged)?)
+    }
+
+    /// A fit whose values were learned elsewhere. `learned` and `labels` are as a fitted file holds them.
+    pub fn from_learned(
+        recipe: Json,
+        (inputs, alternatives): (IndexMap<String, Type>, Alternatives),
+        learned: Vec<IndexMap<String, Arc<Json>>>,
+        labels: IndexMap<String, Arc<Json>>,
+    ) -> Result<Self> {
+        let (tables, inferred, goal) = Default::default();
+        Self::from_document(Document {
+            samefit: FORMAT, recipe, inputs, alternatives, tables, inferred, labels, learned, goal, smearing: None,
+        })
+    }
+
+    fn from_document(document: Document) -> Result<Self> {
+        let Document { recipe, inputs, alternatives, tables, inferred, labels, learned, goal, smearing, .. } = document;
         let steps = learned.into_iter().enumerate().map(|(step, columns)| (Some(step), columns));
         let mut knowledge = Knowledge::default();
         knowledge.goal = goal;
@@ -131,7 +153,7 @@ impl Fitted {
         let mut graph = Graph::default();
         let plan = plan::plan(&recipe, &inputs, &mut graph, &mut knowledge)?;
         let Self(inner, _) = Self::new(recipe, inputs, inferred, graph, plan, knowledge)?;
-        Ok(Self(inner, Added { smearing }))
+        Ok(Self(inner, Added { smearing, alternatives: Arc::new(alternatives) }))
     }
 
     /// The same bytes for the same recipe and rows, however the fit ran.
@@ -146,6 +168,7 @@ impl Fitted {
             samefit: FORMAT,
             recipe,
             inputs,
+            alternatives: (*self.1.alternatives).clone(),
             tables: self.0.tables.clone(),
             inferred,
             labels,
@@ -165,7 +188,7 @@ impl Fitted {
             return Err(self.recipe().locate(Some(learner.step), Error::recipe(message)));
         }
         if !matches!(purpose, Purpose::Inverse | Purpose::Predictions) {
-            return Transform::new(self, schema, purpose);
+            return Transform::new(&self.typed_as(&schema)?, schema, purpose);
         }
         let inputs = Inputs::of(&schema)?;
         let names: Vec<_> = inputs.types.keys().map(String::as_str).collect();
@@ -176,6 +199,31 @@ impl Fitted {
             schema,
             purpose,
         )
+    }
+
+    /// The same fit, with each input whose type is in doubt as this table has it.
+    fn typed_as(&self, schema: &Schema) -> Result<Self> {
+        let found = schema.fields().iter().map(|field| (field.name(), Type::of(field.data_type())));
+        let mut changed = found.filter(|(name, ty)| self.1.alternatives.get(*name).is_some_and(|types| types.contains(ty))).peekable();
+        if changed.peek().is_none() {
+            return Ok(self.clone());
+        }
+        let (mut inputs, mut graph, mut knowledge) = (self.fit_inputs(), Graph::default(), self.knowledge());
+        inputs.types.extend(changed.map(|(name, ty)| (name.clone(), ty)));
+        let plan = plan::plan(self.recipe(), &inputs, &mut graph, &mut knowledge)?;
+        let Self(inner, _) = Self::new(self.recipe().clone(), inputs, self.inferred().clone(), graph, plan, knowledge)?;
+        Ok(Self(inner, self.1.clone()))
+    }
+
+    /// The types to read a text file's columns as. One that is in doubt is `Other`, which leaves it to the file.
+    pub fn types_to_read(&self) -> IndexMap<String, Type> {
+        let ty = |name, ty| if self.1.alternatives.contains_key(name) { Type::Other } else { ty };
+        self.inputs().iter().map(|(name, &known)| (name.clone(), ty(name, known))).collect()
+    }
+
+    /// The columns that `<prefix>*` stands for.
+    pub fn flags(&self, prefix: &str) -> &[String] {
+        self.plan().flags.get(prefix).map_or(&[], Vec::as_slice)
     }
 
     /// Readies a transform of single rows that have these columns.

@@ -33,8 +33,9 @@ mod types;
 
 pub use error::{Cause, Error, ErrorKind, Result, did_you_mean};
 pub use explain::{Explained, Explanation, Lesson};
+pub use expr::{Expression, Query, Selected};
 pub use fit::{Fitter, Partial};
-pub use fitted::Fitted;
+pub use fitted::{Alternatives, Fitted};
 pub use history::{Context, Findings, History, Next, Passes, Rows, Spread, Staged};
 pub use host::{Format, Functions, HostFunction, Signature};
 pub use inverse::Inverse;

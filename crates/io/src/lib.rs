@@ -119,7 +119,7 @@ pub fn open_for_fit(location: &str, recipe: &Recipe, settings: &Settings) -> Res
 
 /// Opens a table to be read as the fit's was.
 pub fn open_for_transform(location: &str, fitted: &Fitted, settings: &Settings) -> Result<Box<dyn Source + Send>> {
-    let fit = Fit { types: fitted.inputs(), inferred: fitted.inferred() };
+    let fit = Fit { types: &fitted.types_to_read(), inferred: fitted.inferred() };
     open(location, &Request { read: fitted.recipe().read(), fit: Some(fit), settings })
 }
 

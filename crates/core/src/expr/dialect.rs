@@ -11,7 +11,7 @@ use super::literal::{NUMBER_SUFFIXES, Unit};
 const PREFIXES: [&str; 5] = ["date", "timestamp", "timestamp_ltz", "timestamp_ntz", "r"];
 
 #[derive(Debug)]
-struct Spark;
+pub struct Spark;
 
 /// Text in the tree keeps its escapes. Typed literals and intervals are `Expr::Prefixed`.
 pub fn parse(text: &str, max_depth: usize) -> Result<Expr, ParserError> {

@@ -10,6 +10,7 @@ mod kernel;
 mod literal;
 mod parse;
 mod pushdown;
+mod query;
 #[cfg(test)]
 mod tests;
 
@@ -20,6 +21,7 @@ pub use kernel::{
 };
 use parse::Item;
 pub use pushdown::conditions;
+pub use query::{Expression, Query, Selected};
 
 use crate::error::Result;
 use crate::graph::{Graph, NodeId};

@@ -43,7 +43,8 @@ impl Table<'_> {
     }
 
     pub fn named(&mut self, names: &[String], suits: Suits) -> Result<Vec<Field>> {
-        let mut seen = HashSet::new();
+        let spelt = |name: &String| self.flags_named(name).unwrap_or_else(|| vec![name.clone()]);
+        let (names, mut seen): (Vec<_>, _) = (names.iter().flat_map(spelt).collect(), HashSet::new());
         each(names.iter().filter(|name| seen.insert(*name)), |name| {
             let field = self.field(name)?;
             if (suits.able)(field.ty) {

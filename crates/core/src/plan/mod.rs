@@ -19,13 +19,13 @@ use std::collections::{HashMap, HashSet};
 
 pub use check::{Check, Effect, Problem, When, conditions};
 pub use choose::Suits;
-pub use expression::Computed;
+pub use expression::{Computed, Test};
 use indexmap::IndexMap;
 pub use keyed::{Grouping, Keyed, Outcome, Rule, Work, is_staged, no_table, read_by_passes};
 pub use learn::{Ask, Halt, Knowledge, Request, Stage, Stored, Topic, damaged, unfilled};
 pub use sample::{Goal, Learner};
 use serde::{Deserialize, Serialize};
-pub use table::{Field, Form, Table, identifier};
+pub use table::{Codes, Field, FlagNames, Form, Table, identifier};
 pub use trail::{Link, Trail, Undo};
 
 use crate::error::{Error, Result, did_you_mean};
@@ -90,6 +90,7 @@ pub struct Plan {
     pub label_inputs: Vec<String>,
     /// Whether a column that the fit didn't have passes through.
     pub passes_extras: bool,
+    pub flags: FlagNames,
     /// What a user should know, as sentences.
     pub notes: Vec<String>,
 }
@@ -110,7 +111,7 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
     let outputs = table.outputs(&mut problems);
     Error::all(problems)?;
     let learner = table.recognise_rows(&outputs)?;
-    let Table { mut checks, changes, passes, label, passes_extras, notes, .. } = table;
+    let Table { mut checks, changes, passes, label, passes_extras, flags, notes, .. } = table;
     let needed = checks.iter().filter(|check| check.effect.removes_rows() || check.subject.is_none());
     let live = graph.reach(
         outputs
@@ -120,5 +121,5 @@ pub fn plan(recipe: &Recipe, inputs: &Inputs, graph: &mut Graph, knowledge: &mut
             .chain(read_by_passes(&passes)),
     );
     checks.retain(|check| check.effect.removes_rows() || check.subject.is_none_or(|node: NodeId| live[node.index()]));
-    Ok(Plan { learner, outputs, checks, changes, passes, label_inputs: label.inputs, passes_extras, notes })
+    Ok(Plan { learner, outputs, checks, changes, passes, label_inputs: label.inputs, passes_extras, flags, notes })
 }

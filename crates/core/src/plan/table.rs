@@ -8,6 +8,7 @@ use super::target::Label;
 use super::{Check, Inputs, Keyed, Knowledge, Link, Trail, Undo};
 use crate::error::{Error, Result, did_you_mean};
 use crate::graph::{Graph, NodeId};
+use crate::levels::Levels;
 use crate::ops::Op;
 use crate::recipe::Recipe;
 use crate::types::Type;
@@ -37,6 +38,16 @@ pub enum Form {
     Code,
     /// Stands for flags that aren't known yet. Its name is their prefix.
     Flags,
+}
+
+/// The columns that a step made from one, by the prefix that they share. `<prefix>*` stands for them.
+pub type FlagNames = HashMap<String, Vec<String>>;
+
+#[derive(Clone)]
+pub struct Codes {
+    /// What the first of them mean.
+    pub levels: Levels,
+    pub count: usize,
 }
 
 /// Longer formulas refer to the column by name, so that reuse can't double their length at each step.
@@ -95,6 +106,9 @@ pub struct Table<'a> {
     gone: HashMap<String, usize>,
     /// Columns that a faulty step would have made. Their absence isn't reported again.
     unmade: HashSet<String>,
+    pub(super) flags: FlagNames,
+    /// By node, the codes that a step can give.
+    pub codes: HashMap<NodeId, Codes>,
     pub passes_extras: bool,
     pub notes: Vec<String>,
 }
@@ -132,6 +146,8 @@ impl<'a> Table<'a> {
             from_label: Vec::new(),
             gone: HashMap::new(),
             unmade: HashSet::new(),
+            flags: FlagNames::new(),
+            codes: HashMap::new(),
             passes_extras: true,
             notes: Vec::new(),
         }
@@ -187,10 +203,22 @@ impl<'a> Table<'a> {
         }
         if let Some(flags) = self.fields.values().find(|f| f.form == Form::Flags && name.starts_with(&f.name)) {
             let flag = Field { name: name.into(), form: Form::Flag, formula: identifier(name), ..flags.clone() };
+            self.flags.entry(flags.name.clone()).or_default().push(name.into());
             self.fields.insert(name.into(), flag.clone());
             return Ok(flag);
         }
         Err(Error::recipe(format!("There is no column `{name}`.{}", self.advice_for_absent(name))).in_column(name))
+    }
+
+    /// The columns that a name such as `city_*` stands for, unless it is a column's own.
+    pub fn flags_named(&self, name: &str) -> Option<Vec<String>> {
+        let flags = self.flags.get(name.strip_suffix('*').filter(|_| !self.has(name))?)?;
+        Some(flags.iter().filter(|flag| self.has(flag)).cloned().collect())
+    }
+
+    /// Lets `<prefix>*` stand for these columns.
+    pub fn name_flags(&mut self, prefix: &str, names: Vec<String>) {
+        self.flags.insert(prefix.into(), names);
     }
 
     fn advice_for_absent(&self, name: &str) -> String {
@@ -210,6 +238,7 @@ impl<'a> Table<'a> {
 
     /// What `source` becomes in this step. It isn't in the table until it is put there.
     pub fn made(&self, source: &Field, node: NodeId, form: Form, formula: String) -> Field {
+        let form = if source.form == Form::Flags { Form::Flags } else { form };
         let ty = if form == Form::Plain { self.graph[node].ty } else { Type::Integer };
         let mut lineage = source.lineage.clone();
         lineage.extend(self.step.map(|step| (step, source.name.clone())));
@@ -285,8 +314,8 @@ impl<'a> Table<'a> {
 
     /// Adds several columns made from one, side by side: in its place or, if it stays, last.
     /// Where a name is taken, the later column gets a number.
-    pub fn spread(&mut self, source: &Field, stays: bool, made: impl IntoIterator<Item = Field>) {
-        let mut place = source.place;
+    pub fn spread(&mut self, source: &Field, stays: bool, prefix: &str, made: impl IntoIterator<Item = Field>) {
+        let (mut place, mut names) = (source.place, Vec::new());
         if stays {
             self.places += 1;
             place = (self.places, 0);
@@ -296,12 +325,11 @@ impl<'a> Table<'a> {
         for (offset, field) in made.into_iter().enumerate() {
             let numbered = (2..).map(|number| format!("{}_{number}", field.name));
             let free = std::iter::once(field.name.clone()).chain(numbered).find(|name| !self.has(name));
-            self.replace(Field {
-                name: free.expect("some number is free"),
-                place: (place.0, place.1 + offset),
-                ..field
-            });
+            let name = free.expect("some number is free");
+            names.push(name.clone());
+            self.replace(Field { name, place: (place.0, place.1 + offset), ..field });
         }
+        self.name_flags(prefix, names);
     }
 
     /// Moves a column to the end.

@@ -2,11 +2,12 @@
 
 use super::{Effect, Field, Form, Problem, Table, Trail, When};
 use crate::error::Result;
+use crate::expr::{Comparison, Function};
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Op};
 use crate::recipe::Invalid;
-use crate::types::Type;
+use crate::types::{Type, Value};
 
 impl Table<'_> {
     /// A column's values, in a node of the column's own type.
@@ -46,6 +47,18 @@ impl Table<'_> {
 
     pub fn curve(&mut self, curve: Curve, x: NodeId) -> NodeId {
         self.graph.add(Op::Curve(curve), &[x], Type::Float)
+    }
+
+    /// `value` where the test is true, and otherwise the float `y`.
+    pub fn unless(&mut self, y: NodeId, test: NodeId, value: f64) -> NodeId {
+        let value = self.graph.constant(Value::Float(value), Type::Float);
+        self.graph.call(Function::If, &[test, value, y], Type::Float)
+    }
+
+    /// Compares a float with a number.
+    pub fn compare(&mut self, x: NodeId, comparison: Comparison, bound: f64) -> NodeId {
+        let bound = self.graph.constant(Value::Float(bound), Type::Float);
+        self.graph.call(Function::Compare(comparison), &[x, bound], Type::Boolean)
     }
 
     /// Stands for a value that is made from `args` once something has been learned.

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::steps::{self, Step};
+use crate::steps::{self, Keys, Step};
 use crate::time::Zone;
 use read::Read;
 
@@ -258,17 +258,18 @@ impl Entry {
                 "`{extra}` stands beside the step's name. Indent it to make it an option, or start another step with `- `."
             )));
         }
+        let keys = steps::keys(&self.name);
         match &mut options {
             Json::Null => options = json!({}),
-            Json::Array(_) | Json::String(_) if steps::has_columns_option(&self.name) => {
+            Json::Array(_) | Json::String(_) if keys == Keys::ColumnsAndOptions => {
                 options = json!({"columns": options})
             }
             Json::Array(_) => return Err(Error::recipe("Found a list. Give the options by name.")),
-            Json::Object(map) if !steps::keys_are_columns(&self.name) => map.retain(|_, value| !value.is_null()),
+            Json::Object(map) if keys != Keys::Columns => map.retain(|_, value| !value.is_null()),
             _ => {}
         }
         // In a step whose keys are column names, `invalid` is a column unless its value is a policy.
-        let is_column = |value: &Json| steps::keys_are_columns(&self.name) && Invalid::deserialize(value).is_err();
+        let is_column = |value: &Json| keys == Keys::Columns && Invalid::deserialize(value).is_err();
         let among = options.as_object_mut().filter(|map| !map.get("invalid").is_some_and(is_column));
         if let Some(policy) = among.and_then(|map| map.shift_remove("invalid")).or(beside) {
             self.invalid = Some(options::parse_named("invalid", &policy)?);

@@ -1,6 +1,6 @@
 //! Reads options, with messages for whoever typed them.
 
-use serde::de::DeserializeOwned;
+use serde::de::{self, Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value as Json;
 use serde_path_to_error::Segment;
 
@@ -12,6 +12,17 @@ pub fn parse<T: DeserializeOwned>(options: &Json) -> Result<T> {
 
 pub fn parse_named<T: DeserializeOwned>(name: &str, value: &Json) -> Result<T> {
     T::deserialize(value).map_err(|error| Error::recipe(explain(name, &error.to_string())))
+}
+
+/// Reads one of two forms, by whether the options have `key`. Unlike trying both, this keeps the advice for a mistake.
+pub fn by_key<'de, D: Deserializer<'de>, A: DeserializeOwned, B: DeserializeOwned, T>(
+    deserializer: D,
+    key: &str,
+    with: fn(A) -> T,
+    without: fn(B) -> T,
+) -> Result<T, D::Error> {
+    let json = Json::deserialize(deserializer)?;
+    if json.get(key).is_some() { parse(&json).map(with) } else { parse(&json).map(without) }.map_err(de::Error::custom)
 }
 
 /// Fails with the top-level key under which the mistake is, too.

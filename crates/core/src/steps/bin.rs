@@ -1,12 +1,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ranks::Interpolation;
 use super::{Step, has_suffix};
 use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real, Rising};
-use crate::plan::{Ask, Form, Halt, Suits, Table};
+use crate::plan::{Ask, Codes, Effect, Form, Halt, Suits, Table};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
 
@@ -28,11 +29,16 @@ pub struct Bin {
     count: Option<usize>,
     /// With `count`: how the edges are placed.
     method: Option<Method>,
+    /// With `method: quantile`: the edges are the quantiles by this definition, less those within 1e-8 of the one
+    /// before. A bin may then be empty.
+    interpolation: Option<Interpolation>,
+    /// Gives a gap the number after the last bin's.
+    missing_bin: bool,
     /// Adds a column with this after its name, and leaves the source as it is.
     suffix: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Method {
     /// Equal shares of the rows, the default. Tied values can leave fewer bins, but never an empty one.
@@ -64,6 +70,10 @@ impl Bin {
             (_, Some(count), _) if !(2..=MOST_BINS).contains(&count) => {
                 format!("`count` must be from 2 to {MOST_BINS}. It is {count}.")
             }
+            (_, count, _) if self.interpolation.is_some() && (count.is_none() || self.method == Some(Method::Uniform)) => {
+                "`interpolation` needs `count` and `method: quantile`.".into()
+            }
+            (.., Some(_)) if self.missing_bin => "`missing_bin` gives a number. With `labels`, use `impute` afterwards.".into(),
             _ => return Ok(()),
         };
         Err(Error::recipe(mistake))
@@ -81,6 +91,7 @@ impl Bin {
 
     fn learn(&self, ask: &mut Ask, x: NodeId, count: usize) -> Result<Learned, Halt> {
         let edges = match self.method.unwrap_or(Method::Quantile) {
+            _ if let Some(interpolation) = self.interpolation => distinct_edges(ask, x, count, interpolation)?,
             Method::Quantile => quantile_edges(ask, x, count)?,
             Method::Uniform => uniform_edges(ask, x, count)?,
         };
@@ -98,6 +109,18 @@ fn uniform_edges(ask: &mut Ask, x: NodeId, count: usize) -> Result<Vec<f64>, Hal
     let edges = (1..count).map(|at| 2.0 * (at as f64 * ((half_max - half_min) / count as f64) + half_min));
     let mut edges: Vec<_> = edges.filter(|&edge| edge > moments.min()).collect();
     edges.dedup();
+    Ok(edges)
+}
+
+fn distinct_edges(ask: &mut Ask, x: NodeId, count: usize, interpolation: Interpolation) -> Result<Vec<f64>, Halt> {
+    // By way of percentages, as NumPy does: whether a share is met exactly follows its rounding.
+    let shares: Vec<_> = (0..count).map(|at| at as f64 * (100.0 / count as f64) / 100.0).chain([1.0]).collect();
+    let quantiles = interpolation.quantiles(ask, x, &shares)?;
+    if quantiles.is_empty() {
+        return Err(ask.no_values(NO_VALUES));
+    }
+    let mut edges: Vec<_> = quantiles.windows(2).filter(|pair| pair[1] - pair[0] > 1e-8).map(|pair| pair[1]).collect();
+    edges.pop();
     Ok(edges)
 }
 
@@ -127,7 +150,17 @@ impl Step for Bin {
             None => Ok(given.clone()),
         })?;
         for ((field, x), edges) in fields.iter().zip(numbers).zip(edges) {
-            let bin = table.graph.add(edges.map_or(Op::Pending, Op::Bucket), &[x], Type::Float);
+            let mut bin = table.graph.add(edges.clone().map_or(Op::Pending, Op::Bucket), &[x], Type::Float);
+            if let Some(edges) = edges {
+                let count = edges.len() + 1 + usize::from(self.missing_bin);
+                if self.missing_bin {
+                    let gaps = table.missing(x);
+                    bin = table.curve(Curve::Fill(Real((count - 1) as f64)), bin);
+                    table.count(&field.name, Effect::Filled, gaps, bin);
+                }
+                let levels = Levels::new((0..count).map(|code| Value::Float(code as f64)).collect());
+                table.codes.insert(bin, Codes { levels, count });
+            }
             let (y, form) = match &labels {
                 Some((labels, ty)) => (table.pick(labels, bin, *ty), Form::Plain),
                 None => (bin, Form::Code),

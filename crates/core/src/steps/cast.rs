@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Step;
+use super::{Keys, Step};
 use crate::error::{Error, Result, each};
 use crate::plan::{Form, Table, Undo};
 use crate::types::Type;
@@ -37,5 +37,9 @@ impl Step for Cast {
             Ok(())
         });
         cast.map(drop)
+    }
+
+    fn keys() -> Keys {
+        Keys::Columns
     }
 }

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Step;
+use super::{Keys, Step};
 use crate::error::{Result, each};
 use crate::plan::{Table, When};
 use crate::types::Value;
@@ -26,5 +26,9 @@ impl Step for Derive {
 
     fn makes(&self, column: &str) -> bool {
         self.0.contains_key(column)
+    }
+
+    fn keys() -> Keys {
+        Keys::Columns
     }
 }

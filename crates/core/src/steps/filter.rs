@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value as Json;
 
-use super::Step;
+use super::{Keys, Step};
 use crate::error::Result;
 use crate::plan::{Effect, Table, When};
 use crate::recipe::options;
@@ -49,5 +49,9 @@ impl Step for Filter {
         let (condition, when) = self.parts();
         let test = table.test(condition, when)?;
         table.remove_rows(None, Effect::Dropped, Some(test.when), test.failing).map(drop)
+    }
+
+    fn keys() -> Keys {
+        Keys::Options
     }
 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::levels::Counted;
+use super::levels::{Counted, require_categories};
 use super::{Step, has_suffix};
 use crate::error::{Result, each};
 use crate::expr::Function;
@@ -26,8 +26,9 @@ struct Learned {
     shares: Levels,
 }
 
-fn learn(ask: &mut Ask, x: NodeId) -> Result<Learned, Halt> {
-    let Counted { levels, counts, missing } = Counted::of(ask, x)?;
+fn learn(ask: &mut Ask, x: NodeId, columns: &Columns) -> Result<Learned, Halt> {
+    let Counted { levels, counts, missing, .. } = Counted::of(ask, x)?;
+    require_categories(columns, ask.column, &levels, None)?;
     let rows = (counts.iter().sum::<u64>() + missing) as f64;
     let shares = counts.into_iter().map(|count| Value::Float(count as f64 / rows)).collect();
     Ok(Learned { levels: Levels::new(levels), shares: Levels::new(shares) })
@@ -39,7 +40,7 @@ impl Step for Frequency {
         let keys = each(&fields, |field| table.key(field))?;
         for (field, x) in fields.iter().zip(keys) {
             let mut y = table.pending(&[x], Type::Float);
-            if let Some(learned) = table.learn(&field.name, |ask| learn(ask, x))? {
+            if let Some(learned) = table.learn(&field.name, |ask| learn(ask, x, &self.columns))? {
                 let position = table.lookup(&learned.levels, &[x]);
                 let (unseen, zero) = (table.lost(x, position), table.graph.constant(Value::Float(0.0), Type::Float));
                 let share = table.pick(&learned.shares, position, Type::Float);

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::Step;
+use super::{Keys, Step};
 use crate::error::{Error, Result};
 use crate::plan::Table;
 
@@ -24,5 +24,9 @@ impl Step for Include {
             "`{}` can't be included, as this recipe was read with no way to open files.",
             self.recipe
         )))
+    }
+
+    fn keys() -> Keys {
+        Keys::Options
     }
 }

@@ -3,9 +3,10 @@ use serde::Deserialize;
 
 use super::{Step, has_suffix};
 use crate::error::{Error, Result};
+use crate::expr::Comparison::Equal;
 use crate::math;
 use crate::ops::{Curve, Real};
-use crate::plan::{Form, Suits, Table, When};
+use crate::plan::{Effect, Form, Suits, Table, When};
 use crate::recipe::Columns;
 
 /// Takes logarithms. A value outside the domain is invalid.
@@ -17,6 +18,9 @@ pub struct Log {
     kind: Option<Kind>,
     /// Any other base.
     base: Option<f64>,
+    /// Nothing is invalid, as in NumPy: the domain's edge gives minus infinity, infinity stays, and a value below the
+    /// edge is made missing.
+    infinite: bool,
     /// Adds a column with this after its name, and leaves the source as it is.
     suffix: Option<String>,
 }
@@ -43,6 +47,9 @@ impl Step for Log {
             (_, Some(base)) if base > 0.0 && base != 1.0 => (Kind::Ln, Some(base)),
             (_, Some(base)) => return Err(Error::recipe(format!("`base` must be above 0 and not 1. It is {base}."))),
         };
+        if self.infinite && (base.is_some() || matches!(kind, Kind::Signed)) {
+            return Err(Error::recipe("`infinite` needs a `kind` of `ln`, `log10`, `log2` or `log1p`."));
+        }
         let (what, advice) = match kind {
             Kind::Signed => ("are infinite", ""),
             Kind::Log1p => ("are -1 or less, or infinite, and have no log1p", "`kind: signed` takes negative values."),
@@ -73,7 +80,17 @@ impl Step for Log {
                 y = table.curve(Curve::Scale { centre: Real(0.0), spread: Real(math::ln(base)) }, y);
                 formula = format!("log({base}, {argument})");
             }
-            table.guard(&field.name, When::Always, x, y, what, advice)?;
+            if self.infinite {
+                let edge = if matches!(kind, Kind::Log1p) { -1.0 } else { 0.0 };
+                for (value, log) in [(edge, f64::NEG_INFINITY), (f64::INFINITY, f64::INFINITY)] {
+                    let test = table.compare(x, Equal, value);
+                    y = table.unless(y, test, log);
+                }
+                let lost = table.lost(x, y);
+                table.count(&field.name, Effect::MadeMissing, lost, y);
+            } else {
+                table.guard(&field.name, When::Always, x, y, what, advice)?;
+            }
             let made = table.made(&field, y, Form::Plain, formula).undone_by([inverse.clone()], &inverse_formula);
             table.put(made, self.suffix.as_deref())?;
         }

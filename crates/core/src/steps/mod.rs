@@ -2,6 +2,7 @@
 
 mod features;
 mod levels;
+mod ranks;
 
 use schemars::SchemaGenerator;
 use serde_json::Value as Json;
@@ -29,6 +30,23 @@ pub trait Step: Send + Sync {
     fn table(&self) -> Option<&str> {
         None
     }
+
+    fn keys() -> Keys
+    where
+        Self: Sized,
+    {
+        Keys::ColumnsAndOptions
+    }
+}
+
+/// What the keys under a step's name are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    /// A name or a list may stand in their place, for `columns`.
+    ColumnsAndOptions,
+    Options,
+    /// The names of columns.
+    Columns,
 }
 
 macro_rules! registry {
@@ -41,6 +59,13 @@ macro_rules! registry {
         /// The schema of each step's options, in the order of [`NAMES`].
         pub fn schemas(generator: &mut SchemaGenerator) -> Vec<Json> {
             vec![$(generator.subschema_for::<$name::$step>().to_value()),*]
+        }
+
+        pub fn keys(name: &str) -> Keys {
+            match name {
+                $(stringify!($name) => <$name::$step>::keys(),)*
+                _ => Keys::ColumnsAndOptions,
+            }
         }
 
         pub fn parse(name: &str, options: &Json) -> Result<Box<dyn Step>> {
@@ -90,16 +115,6 @@ registry! {
 fn unknown(name: &str) -> Error {
     let hint = did_you_mean(name, NAMES.iter().copied());
     Error::recipe(format!("`{name}` isn't a step.{hint} The steps are: {}.", NAMES.join(", ")))
-}
-
-/// Whether the step's options are keyed by column.
-pub fn keys_are_columns(name: &str) -> bool {
-    matches!(name, "rename" | "cast" | "derive")
-}
-
-/// Whether a name or a list, in place of the step's options, stands for its `columns`.
-pub fn has_columns_option(name: &str) -> bool {
-    !keys_are_columns(name) && !matches!(name, "filter" | "require" | "include")
 }
 
 /// Whether `column` could be what a step with this `suffix` adds.

@@ -3,8 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Step, has_suffix};
 use crate::error::{Error, Result, each};
+use crate::expr::Comparison::{Greater, Less};
 use crate::graph::NodeId;
-use crate::ops::{Curve, Op, Polyline, Rising};
+use crate::ops::{Curve, Op, Polyline, Real, Rising};
 use crate::plan::{Ask, Form, Halt, Suits, Table, damaged};
 use crate::recipe::Columns;
 use crate::stats::interpolate;
@@ -24,6 +25,8 @@ pub struct Quantile {
     output: Output,
     /// How many quantiles to learn and interpolate between. 1,000 by default.
     count: Option<usize>,
+    /// For `output: normal`: where the ends lie.
+    ends: Ends,
     /// Adds a column with this after its name, and leaves the source as it is.
     suffix: Option<String>,
 }
@@ -36,6 +39,31 @@ enum Output {
     Uniform,
     /// Standard normal, from about -5.2 to 5.2.
     Normal,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Ends {
+    /// At the shares 1e-7 and 1 - 1e-7.
+    #[default]
+    Plain,
+    /// About 4e-10 further out, and a value within 1e-7 of the smallest or the largest is at that end.
+    Sklearn,
+}
+
+/// Moves the normal values `z` of `x`, which has these `shares`, to scikit-learn's ends.
+fn to_sklearn_ends(table: &mut Table, [x, shares, mut z]: [NodeId; 3], quantiles: &[f64]) -> NodeId {
+    const MARGIN: f64 = 1e-7;
+    let low = (Less, MARGIN, quantiles[0], MARGIN, -5.199337582605575);
+    let high = (Greater, 1.0 - MARGIN, quantiles[quantiles.len() - 1], -MARGIN, 5.19933758270342);
+    for (is_beyond, share, value, margin, end) in [high, low] {
+        let moved = table.curve(Curve::Scale { centre: Real(margin), spread: Real(1.0) }, x);
+        for (node, bound) in [(shares, share), (moved, value)] {
+            let test = table.compare(node, is_beyond, bound);
+            z = table.unless(z, test, end);
+        }
+    }
+    z
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,7 +112,9 @@ impl Step for Quantile {
             }
             let (mut formula, mut inverse_formula) = (format!("rank({})", field.argument()), "quantile({})");
             if self.output == Output::Normal {
-                y = table.curve(Curve::NormalQuantile, y);
+                let z = table.curve(Curve::NormalQuantile, y);
+                let moved = learned.filter(|_| self.ends == Ends::Sklearn);
+                y = moved.map_or(z, |learned| to_sklearn_ends(table, [x, y, z], &learned.quantiles));
                 inverse.insert(0, Curve::NormalShare.into());
                 (formula, inverse_formula) = (format!("normal_quantile({formula})"), "quantile(normal_cdf({}))");
             }

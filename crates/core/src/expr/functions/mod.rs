@@ -10,6 +10,7 @@ use std::ops::RangeInclusive;
 
 use super::builder::{Builder, Term};
 use crate::error::{Error, Result, did_you_mean};
+use crate::types::Type;
 
 type Lower = fn(&mut Builder, &[Term]) -> Result<Term>;
 
@@ -54,6 +55,18 @@ pub fn find(name: &str) -> Result<&'static Entry> {
             Error::recipe(format!("There is no operator `{name}`."))
         }
     })
+}
+
+/// What a column most likely is, if it is the first argument of this function.
+pub fn first_argument(name: &str) -> Option<Type> {
+    let is_in = |entries: &[Entry]| entries.iter().any(|entry| lists(entry.0, name));
+    match name {
+        "and" | "or" | "not" | "if" | "case" => Some(Type::Boolean),
+        "div" | "&" | "|" | "^" | "make_date" | "from_unixtime" => Some(Type::Integer),
+        _ if name.starts_with("timestamp_") => Some(Type::Integer),
+        _ if is_in(text::ENTRIES) || name.starts_with("to_") || name.starts_with("try_to_") => Some(Type::Text),
+        _ => (is_in(calendar::ENTRIES) || is_in(time::ENTRIES)).then_some(Type::Timestamp),
+    }
 }
 
 /// The refusal of a function whose result would differ between runs, if `name` is one.

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::ranks::Interpolation;
 use super::{Step, has_suffix};
 use crate::column::is_blank;
 use crate::error::{Error, Result, each};
@@ -35,6 +36,10 @@ pub struct Impute {
     using: Columns,
     /// Learns a fill for each group. An unseen or empty group takes the overall one; a missing key is a group.
     by: Names,
+    /// For `median`: where it lies between two values.
+    interpolation: Interpolation,
+    /// For `median` and `mean`: an integer column stays one, and its fill loses its fraction.
+    truncate: bool,
     /// Adds `<column>_missing`.
     indicator: bool,
     /// Adds a column with this after its name, and leaves the source as it is.
@@ -73,6 +78,8 @@ struct Job {
     /// The values, in the result's type.
     x: NodeId,
     given: Option<Value>,
+    interpolation: Interpolation,
+    truncates: bool,
 }
 
 struct Filled {
@@ -96,6 +103,12 @@ impl Impute {
             Some(Forest) if !self.by.is_empty() => "A forest takes no `by`. Put those columns in `using`.",
             strategy if self.expr.is_some() && strategy != Some(Expression) => "`expr` needs `strategy: expression`.",
             strategy if !self.using.is_everything() && strategy != Some(Forest) => "`using` needs `strategy: forest`.",
+            strategy if self.interpolation != Interpolation::Linear && (strategy != Some(Strategy::Median) || !self.by.is_empty()) => {
+                "`interpolation` needs `strategy: median`, and no `by`."
+            }
+            strategy if self.truncate && !(matches!(strategy, Some(Strategy::Median | Strategy::Mean)) && self.by.is_empty()) => {
+                "`truncate` needs `strategy: median` or `strategy: mean`, and no `by`."
+            }
             _ => return Ok(()),
         };
         Err(Error::recipe(mistake))
@@ -168,7 +181,8 @@ impl Impute {
             _ if field.ty == Type::Null => table.graph.retype(field.node, ty),
             _ => table.value(&field),
         };
-        Ok(Job { field, strategy, x, given: converted })
+        let truncates = self.truncate && field.ty == Type::Integer;
+        Ok(Job { field, strategy, x, given: converted, interpolation: self.interpolation, truncates })
     }
 }
 
@@ -228,6 +242,9 @@ impl Step for Impute {
                 was_filled = table.graph.call(Function::And, &[was_filled, is_there], Type::Boolean);
             }
             table.count(&field.name, Effect::Filled, was_filled, y);
+            if job.truncates {
+                y = table.graph.call(Function::Cast { from: Type::Float, to: Type::Integer }, &[y], Type::Integer);
+            }
             let form = if ty == Type::Integer { field.form } else { Form::Plain };
             if form != Form::Plain {
                 y = table.graph.float(y);

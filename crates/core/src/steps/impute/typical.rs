@@ -43,7 +43,8 @@ pub fn fill(table: &mut Table, job: &Job, groups: &[Field], by: &[NodeId]) -> Re
     if !groups.is_empty() {
         sources.push(format!("fill_by({})", groups.iter().map(Field::argument).collect::<Vec<_>>().join(", ")));
     }
-    sources.push(learned.map_or("?".into(), |learned| learned.fill.literal()));
+    let shown = learned.map_or("?".into(), |learned| learned.fill.literal());
+    sources.push(if job.truncates { format!("bigint({shown})") } else { shown });
     Ok(Filled { node, sources })
 }
 
@@ -55,7 +56,7 @@ fn learn(ask: &mut Ask, job: &Job, by: &[NodeId]) -> Result<Learned, Halt> {
             let median = |quantiles: Vec<f64>| float(quantiles.first().copied());
             let groups = grouped.then(|| ask.quantiles_by(x, &[0.5], by));
             let groups = groups.map(|found| found.map(|(keys, all)| (keys, all.into_iter().map(median).collect())));
-            (ask.quantiles(x, &[0.5]).map(median), groups)
+            (job.interpolation.quantiles(ask, x, &[0.5]).map(median), groups)
         }
         Strategy::Mean => {
             let mean = |moments: crate::stats::Moments| float((moments.count() > 0).then(|| moments.mean()));

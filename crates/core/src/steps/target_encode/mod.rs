@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shrink::Group;
 
+use super::levels::require_categories;
 use super::{Step, has_suffix};
 use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
@@ -145,6 +146,7 @@ impl TargetEncode {
 
     fn learn(&self, ask: &mut Ask, x: NodeId, target: Target) -> Result<Learned, Halt> {
         let Cells { keys, columns } = target.cells(ask, &[x])?;
+        require_categories(&self.columns, ask.column, &keys, None)?;
         if columns.first().is_none_or(|(_, groups)| groups.iter().all(|group| group.count == 0.0)) {
             return Err(Error::data("The target has no values in the rows that reach this step.").into());
         }
@@ -231,7 +233,7 @@ impl TargetEncode {
             .into_iter()
             .zip(classes)
             .map(|(made, class)| Field { name: format!("{}{class}", self.prefix(field)), ..made });
-        table.spread(field, self.suffix.is_some() || table.is_kept(&field.name), named);
+        table.spread(field, self.suffix.is_some() || table.is_kept(&field.name), &self.prefix(field), named);
         Ok(())
     }
 
@@ -243,7 +245,7 @@ impl TargetEncode {
         if target.ty == TargetType::Classes && table.graph[target.node].ty != Type::Boolean {
             let several =
                 Field { name: self.prefix(field), ty: Type::Float, ..table.made(field, node, Form::Flags, formula) };
-            table.spread(field, true, [several]);
+            table.spread(field, true, &self.prefix(field), [several]);
         }
         Ok(())
     }
