@@ -110,6 +110,38 @@ CASES = [
     Case("one_hot unseen drop", [sf.one_hot("city", unseen="drop")]),
     Case("ordinal", [sf.ordinal(["city", "change", "day"])]),
     Case("ordinal ordered", [sf.ordinal("city", order="frequency"), sf.ordinal("plan", order=["trial", "paid"])]),
+    Case(
+        "one_hot as an import has it",
+        [
+            sf.one_hot(
+                "city", missing="level", min_share=0.05, max_levels=3, ties="last", unseen="ignore", names="sklearn"
+            ),
+            sf.one_hot("plan", levels=["trial", None, "paid"], drop={"level": "paid"}, unseen="column"),
+            sf.scale(["city_*", "plan_*"], constant="middle", arithmetic="multiply"),
+            sf.select(["plan_*", "city_*"], extras=True),
+            sf.rename({"city_*": "town_*"}),
+        ],
+    ),
+    Case(
+        "codes as an import has them",
+        [
+            sf.ordinal("city", order="rarity", missing="unseen", unseen="next"),
+            sf.ordinal("day", order="descending", missing="stay_if_seen", missing_code=-2, max_levels=4),
+            sf.bin("amount", count=4, interpolation="averaged_inverted_cdf", missing_bin=True),
+            sf.one_hot(["city", "amount"], codes=True),
+        ],
+    ),
+    Case(
+        "numbers as an import has them",
+        [
+            sf.log("age", infinite=True, suffix="_log"),
+            sf.impute("age", strategy="mean", truncate=True),
+            sf.require(present=["age", "plan"]),
+            sf.quantile("amount", output="normal", ends="sklearn"),
+            sf.scale("age", method="minmax", range=[-1, 2], arithmetic="line"),
+            sf.scale("change", method="robust", quantiles=[0.1, 0.9], interpolation="inverted_cdf", unit_variance=True),
+        ],
+    ),
     Case("frequency", [sf.frequency(["city", "age"])]),
     Case("hash", [sf.hash(["city", "age", "change", "day"], buckets=16)]),
     Case("window", [sf.window(by="plan", order_by=["ts", "id"], features=FEATURES), sf.scale("spent")], **OF_HISTORY),

@@ -10,12 +10,14 @@ from samefit._errors import (
     FileError,
     FittedFileError,
     FunctionError,
+    ImportNote,
     InvalidValueError,
     LossWarning,
     RecipeError,
 )
 from samefit._export import export
 from samefit._fitted import Fitted, load
+from samefit._import import from_sklearn, from_spark
 from samefit._inspect import Inspection, Profile, Suggestion, compare, drift, profile, suggest, validate
 from samefit._native import VERSION
 from samefit._recipe import Recipe
@@ -67,6 +69,7 @@ __all__ = [
     "Fitted",
     "FittedFileError",
     "FunctionError",
+    "ImportNote",
     "Inspection",
     "InvalidValueError",
     "LossWarning",
@@ -97,6 +100,8 @@ __all__ = [
     "filter",
     "flag_missing",
     "frequency",
+    "from_sklearn",
+    "from_spark",
     "hash",
     "impute",
     "join",

@@ -51,6 +51,10 @@ class LossWarning(UserWarning):
     """Some of what `inverse_transform` gives isn't what went in, because a step lost it."""
 
 
+class ImportNote(UserWarning):
+    """An import left something out, or had to assume something."""
+
+
 _KINDS: dict[str, type[Error]] = {
     "recipe": RecipeError,
     "data": DataError,

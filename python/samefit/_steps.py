@@ -11,15 +11,17 @@ Names = str | Sequence[str]
 Columns = Names | Mapping[str, Any] | None
 """A name, a list of names, or a selector. None means every column that the step suits."""
 Invalid = Literal["error", "missing", "quarantine"]
+Interpolation = Literal["linear", "inverted_cdf", "averaged_inverted_cdf"]
 
 
 def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def select(columns: Columns, *more: str) -> Step:
+def select(columns: Columns, *more: str, extras: bool | None = None) -> Step:
     """Keeps only these columns, in this order, then the target and kept columns."""
-    return {"select": [columns, *more] if more else columns}
+    chosen = [columns, *more] if more else columns
+    return {"select": chosen if extras is None else {"columns": chosen, "extras": extras}}
 
 
 def drop(columns: Columns, *more: str) -> Step:
@@ -48,9 +50,13 @@ def derive(expressions: Mapping[str, str] | None = None, /, *, invalid: Invalid 
 
 
 def require(
-    where: str, *, when: Literal["always", "fit"] | None = None, invalid: Literal["error", "quarantine"] | None = None
+    where: str | None = None,
+    *,
+    present: Columns = None,
+    when: Literal["always", "fit"] | None = None,
+    invalid: Literal["error", "quarantine"] | None = None,
 ) -> Step:
-    """A rule, as a Spark SQL condition, that every row must meet."""
+    """A rule, as a Spark SQL condition, that every row must meet, or columns that must be `present`."""
     return {"require": given(**locals())}
 
 
@@ -83,6 +89,8 @@ def impute(
     expr: str | None = None,
     using: Columns = None,
     by: Names | None = None,
+    interpolation: Interpolation | None = None,
+    truncate: bool | None = None,
     indicator: bool | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
@@ -96,6 +104,7 @@ def log(
     *,
     kind: Literal["ln", "log10", "log2", "log1p", "signed"] | None = None,
     base: float | None = None,
+    infinite: bool | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
@@ -132,8 +141,14 @@ def scale(
     *,
     method: Literal["standard", "minmax", "robust", "maxabs"] | None = None,
     center: bool | None = None,
+    divide: bool | None = None,
     ddof: int | None = None,
     range: Sequence[float] | None = None,
+    quantiles: Sequence[float] | None = None,
+    interpolation: Interpolation | None = None,
+    unit_variance: bool | None = None,
+    constant: Literal["shift", "middle"] | None = None,
+    arithmetic: Literal["divide", "multiply", "line"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
@@ -146,6 +161,7 @@ def quantile(
     *,
     output: Literal["uniform", "normal"] | None = None,
     count: int | None = None,
+    ends: Literal["plain", "sklearn"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
@@ -160,6 +176,8 @@ def bin(
     labels: Sequence[Any] | None = None,
     count: int | None = None,
     method: Literal["quantile", "uniform"] | None = None,
+    interpolation: Interpolation | None = None,
+    missing_bin: bool | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
@@ -200,11 +218,17 @@ def hash(columns: Columns = None, *, buckets: int, suffix: str | None = None, in
 def one_hot(
     columns: Columns = None,
     *,
+    levels: Sequence[Any] | None = None,
+    codes: bool | None = None,
     min_count: int | None = None,
+    min_share: float | None = None,
     max_levels: int | None = None,
+    ties: Literal["first", "last"] | None = None,
     coverage: float | None = None,
-    drop: Literal["none", "first", "last", "if_binary"] | None = None,
-    unseen: Literal["zeros", "error", "drop"] | None = None,
+    missing: Literal["last", "level"] | None = None,
+    drop: Literal["none", "first", "last", "if_binary"] | Mapping[str, Any] | None = None,
+    unseen: Literal["zeros", "error", "drop", "ignore", "column"] | None = None,
+    names: Literal["plain", "sklearn"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
@@ -215,8 +239,14 @@ def one_hot(
 def ordinal(
     columns: Columns = None,
     *,
-    order: Literal["value", "frequency"] | Sequence[Any] | None = None,
-    unseen: int | Literal["missing", "error", "drop"] | None = None,
+    order: Literal["value", "descending", "frequency", "rarity"] | Sequence[Any] | None = None,
+    unseen: int | Literal["next", "missing", "error", "drop"] | None = None,
+    missing: Literal["stay", "stay_if_seen", "level", "unseen"] | None = None,
+    missing_code: int | None = None,
+    min_count: int | None = None,
+    min_share: float | None = None,
+    max_levels: int | None = None,
+    ties: Literal["first", "last"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:

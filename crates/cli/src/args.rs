@@ -106,7 +106,15 @@ pub enum Command {
     },
     /// Show each output column's formula, learned values and inverse
     #[command(after_help = "Example:\n  samefit explain fitted.json")]
-    Explain { fitted: String },
+    Explain {
+        fitted: String,
+        /// Print its recipe instead, which can be fitted again
+        #[arg(long)]
+        recipe: bool,
+    },
+    /// Turn a saved Spark ML pipeline into a fitted file, with no JVM
+    #[command(after_help = "Example:\n  samefit import model/ --like train.parquet -o fitted.json")]
+    Import(crate::import::Import),
     #[command(flatten)]
     Inspect(crate::inspect::Inspect),
     /// Write a fitted file as SQL that needs no samefit

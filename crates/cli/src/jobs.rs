@@ -6,6 +6,7 @@ use samefit_core::{
 use samefit_io::{Finished, Sink, TextSink};
 
 use crate::args::{Command, Given};
+use crate::import::Written;
 use crate::terminal::{Terminal, check_interrupt};
 
 /// Whether the command has a finding, which is exit code 1. An arm that can have one returns it.
@@ -56,7 +57,10 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
             terminal.result(&samefit_core::recipe_schema());
             Ok(())
         }
-        Command::Explain { fitted } => samefit_io::load_fitted(fitted).map(|fitted| terminal.result(&fitted.explain())),
+        Command::Explain { fitted, recipe } => samefit_io::load_fitted(fitted).map(|fitted| {
+            if *recipe { terminal.result(&Written(fitted.recipe())) } else { terminal.result(&fitted.explain()) }
+        }),
+        Command::Import(import) => import.run(terminal),
     };
     done.map(|()| false)
 }

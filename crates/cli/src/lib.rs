@@ -3,6 +3,7 @@
 mod args;
 mod diff;
 mod export;
+mod import;
 mod inspect;
 mod jobs;
 mod terminal;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -137,7 +137,16 @@ impl Fitted {
     ) -> Result<Self> {
         let (tables, inferred, goal) = Default::default();
         Self::from_document(Document {
-            samefit: FORMAT, recipe, inputs, alternatives, tables, inferred, labels, learned, goal, smearing: None,
+            samefit: FORMAT,
+            recipe,
+            inputs,
+            alternatives,
+            tables,
+            inferred,
+            labels,
+            learned,
+            goal,
+            smearing: None,
         })
     }
 
@@ -188,7 +197,9 @@ impl Fitted {
             return Err(self.recipe().locate(Some(learner.step), Error::recipe(message)));
         }
         if !matches!(purpose, Purpose::Inverse | Purpose::Predictions) {
-            return Transform::new(&self.typed_as(&schema)?, schema, purpose);
+            let typed =
+                self.typed_as(schema.fields().iter().map(|field| (field.name(), Type::of(field.data_type()))))?;
+            return Transform::new(&typed, schema, purpose);
         }
         let inputs = Inputs::of(&schema)?;
         let names: Vec<_> = inputs.types.keys().map(String::as_str).collect();
@@ -201,10 +212,14 @@ impl Fitted {
         )
     }
 
-    /// The same fit, with each input whose type is in doubt as this table has it.
-    fn typed_as(&self, schema: &Schema) -> Result<Self> {
-        let found = schema.fields().iter().map(|field| (field.name(), Type::of(field.data_type())));
-        let mut changed = found.filter(|(name, ty)| self.1.alternatives.get(*name).is_some_and(|types| types.contains(ty))).peekable();
+    /// The other types that an input may have, if its type is in doubt.
+    pub(crate) fn alternatives(&self, input: &str) -> &[Type] {
+        self.1.alternatives.get(input).map_or(&[], Vec::as_slice)
+    }
+
+    /// The same fit, with each input whose type is in doubt as it is `found`.
+    pub(crate) fn typed_as<'a>(&self, found: impl Iterator<Item = (&'a String, Type)>) -> Result<Self> {
+        let mut changed = found.filter(|(name, ty)| self.alternatives(name).contains(ty)).peekable();
         if changed.peek().is_none() {
             return Ok(self.clone());
         }

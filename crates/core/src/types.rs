@@ -224,7 +224,7 @@ impl Value {
     }
 
     /// As Spark SQL spells it.
-    pub(crate) fn literal(&self) -> String {
+    pub fn literal(&self) -> String {
         match self {
             Self::Text(text) => format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'")),
             time if time.ty().is_time() => format!("'{time}'"),

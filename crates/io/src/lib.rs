@@ -76,7 +76,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Reads a recipe or a fitted file.
 pub fn read_text(location: &str) -> Result<String> {
-    let input = Input::open(location)?;
+    text_of(&Input::open(location)?)
+}
+
+/// Reads the parts of a text that Spark wrote into a folder.
+pub fn read_text_in(folder: &str) -> Result<String> {
+    listing::list(folder)?.members.iter().map(|member| text_of(&member.input)).collect()
+}
+
+fn text_of(input: &Input) -> Result<String> {
     let bytes = input.read(0..input.size())?;
     let text = str::from_utf8(&bytes).map_err(|_| Error::file(format!("{} isn't UTF-8 text.", input.name())))?;
     Ok(text.trim_start_matches('\u{feff}').into())

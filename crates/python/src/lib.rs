@@ -7,6 +7,7 @@ mod export;
 mod fitted;
 mod given;
 mod host;
+mod import;
 mod inspect;
 mod memory;
 mod recipe;
@@ -31,7 +32,7 @@ mod native {
     use super::spark::{Entities, Files, Findings, Fitter, Partial, Reading, Share, Tally};
 
     #[pymodule_export]
-    use super::{diff::diff, export::export};
+    use super::{diff::diff, export::export, import::from_sklearn, import::from_spark};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -35,7 +35,10 @@ impl Query {
     pub fn parse(statement: &str, table: &str) -> Result<Self> {
         let tokens = Tokenizer::new(&Spark, statement).with_unescape(false).tokenize();
         let mut tokens = tokens.map_err(|error| Error::recipe(format!("The statement can't be read: {error}.")))?;
-        tokens.iter_mut().filter(|token| is_space(token)).for_each(|token| *token = Token::Whitespace(Whitespace::Space));
+        tokens
+            .iter_mut()
+            .filter(|token| is_space(token))
+            .for_each(|token| *token = Token::Whitespace(Whitespace::Space));
         let refusal = || {
             Error::recipe(format!(
                 "Only `select EXPRESSION as NAME, ... from {table} [where CONDITION]` works on one row at a time."

@@ -127,7 +127,7 @@ impl Walk<'_> {
             match &link.undo {
                 Undo::Needless | Undo::Impossible => {}
                 Undo::Floats(ops, _) => strand.node = self.floats(&strand.name, link, x, ops),
-                Undo::Codes(levels, unseen) => strand.node = self.codes(&strand.name, link, x, levels, *unseen),
+                Undo::Codes(levels, others) => strand.node = self.codes(&strand.name, link, x, levels, others),
                 Undo::Flag(meanings, at) => {
                     let key = (link.step, &link.column);
                     let group = groups.entry(key).or_default();
@@ -171,8 +171,8 @@ impl Walk<'_> {
         y
     }
 
-    fn codes(&mut self, name: &str, link: &Link, x: NodeId, levels: &Levels, unseen: Option<i32>) -> NodeId {
-        let codes = (0..levels.len() as i32).chain(unseen).map(|code| Value::Float(code.into()));
+    fn codes(&mut self, name: &str, link: &Link, x: NodeId, levels: &Levels, others: &[i32]) -> NodeId {
+        let codes = (0..levels.len() as i32).chain(others.iter().copied()).map(|code| Value::Float(code.into()));
         let (codes, whole) = (Levels::new(codes.collect()), self.curve(Curve::Whole, x));
         codes.index(&[Type::Float]);
         let position = self.graph.add(Op::Lookup(codes), &[whole], Type::Float);

@@ -39,8 +39,8 @@ pub enum Undo {
     Needless,
     /// Operations from one float to another, and their formula with `{}` for the argument.
     Floats(Vec<Op>, String),
-    /// The values are positions among the levels, or the code for an unseen one.
-    Codes(Levels, Option<i32>),
+    /// The values are positions among the levels, or codes that stand for none, such as an unseen level's.
+    Codes(Levels, Vec<i32>),
     /// The column is this one of a group of flags. The values are what each flag means, then what all zeros mean.
     Flag(Levels, usize),
 }

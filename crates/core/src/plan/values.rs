@@ -57,6 +57,9 @@ impl Table<'_> {
 
     /// Compares a float with a number.
     pub fn compare(&mut self, x: NodeId, comparison: Comparison, bound: f64) -> NodeId {
+        // To a comparison, NaN is above every number.
+        let is_rising = !matches!(comparison, Comparison::Equal | Comparison::Less);
+        let x = if is_rising { self.graph.call(Function::MissingToNull, &[x], Type::Float) } else { x };
         let bound = self.graph.constant(Value::Float(bound), Type::Float);
         self.graph.call(Function::Compare(comparison), &[x, bound], Type::Boolean)
     }

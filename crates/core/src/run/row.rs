@@ -43,6 +43,17 @@ pub struct RowTransform {
     positions: Vec<usize>,
     places: Vec<Place>,
     outputs: Vec<(Output, Type)>,
+    /// For an import: the fit as it was saved, and the inputs whose types are in doubt.
+    saved: Fitted,
+    doubts: Vec<Doubt>,
+}
+
+struct Doubt {
+    position: usize,
+    name: String,
+    guess: Type,
+    /// What the program takes it for.
+    ty: Type,
 }
 
 impl RowTransform {
@@ -75,7 +86,35 @@ impl RowTransform {
         let program = Program::for_one_row(fitted.graph(), fitted.recipe().read(), &transform.checks(false), &wants);
         let position = |input: &Input| transform.input.index_of(&input.name);
         let positions = program.inputs.iter().map(position).collect::<Result<_, _>>()?;
-        Ok(Self { machine: program.machine(&Functions::default()), transform, program, positions, places, outputs })
+        let doubtful = names.iter().enumerate().filter(|(_, name)| !fitted.alternatives(name).is_empty());
+        let typed = doubtful.filter_map(|(position, name)| Some((position, fitted.inputs().get_key_value(*name)?)));
+        let doubts =
+            typed.map(|(position, (name, &ty))| Doubt { position, name: name.clone(), guess: ty, ty }).collect();
+        let (machine, saved) = (program.machine(&Functions::default()), fitted.clone());
+        Ok(Self { machine, transform, program, positions, places, outputs, saved, doubts })
+    }
+
+    /// Gives an input whose type is in doubt that of its value, where the guess can't hold that.
+    fn settle_doubts<'a>(&mut self, get: &mut impl FnMut(usize) -> Result<Given<'a>>) -> Result<()> {
+        let mut changes = Vec::new();
+        for (at, Doubt { position, name, guess, ty }) in self.doubts.iter().enumerate() {
+            let value = get(*position)?.into_value();
+            let is_other = value.to_type(*guess).is_none() && self.saved.alternatives(name).contains(&value.ty());
+            let wanted = if is_other { value.ty() } else { *guess };
+            changes.extend((value != Value::Null && wanted != *ty).then_some((at, wanted)));
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let mut types: Vec<_> = self.doubts.iter().map(|doubt| doubt.ty).collect();
+        changes.into_iter().for_each(|(at, ty)| types[at] = ty);
+        let fitted = self.saved.typed_as(self.doubts.iter().map(|doubt| &doubt.name).zip(types))?;
+        let names: Vec<_> = self.transform.input.fields().iter().map(|field| field.name().as_str()).collect();
+        let mut typed = Self::new(&fitted, &names)?;
+        typed.doubts.iter_mut().zip(&self.doubts).for_each(|(doubt, old)| doubt.guess = old.guess);
+        typed.lend(std::mem::take(&mut self.machine.functions));
+        *self = Self { saved: self.saved.clone(), ..typed };
+        Ok(())
     }
 
     /// Lends it the functions that `call` steps name, for the rows that follow.
@@ -97,6 +136,9 @@ impl RowTransform {
         mut get: impl FnMut(usize) -> Result<Given<'a>>,
         mut set: impl FnMut(usize, Value),
     ) -> Result<bool> {
+        if !self.doubts.is_empty() {
+            self.settle_doubts(&mut get)?;
+        }
         let Self { program, machine, positions, places, outputs, .. } = self;
         let load = |at: usize, out: &mut Column| {
             out.clear();

@@ -70,10 +70,14 @@ impl Bin {
             (_, Some(count), _) if !(2..=MOST_BINS).contains(&count) => {
                 format!("`count` must be from 2 to {MOST_BINS}. It is {count}.")
             }
-            (_, count, _) if self.interpolation.is_some() && (count.is_none() || self.method == Some(Method::Uniform)) => {
+            (_, count, _)
+                if self.interpolation.is_some() && (count.is_none() || self.method == Some(Method::Uniform)) =>
+            {
                 "`interpolation` needs `count` and `method: quantile`.".into()
             }
-            (.., Some(_)) if self.missing_bin => "`missing_bin` gives a number. With `labels`, use `impute` afterwards.".into(),
+            (.., Some(_)) if self.missing_bin => {
+                "`missing_bin` gives a number. With `labels`, use `impute` afterwards.".into()
+            }
             _ => return Ok(()),
         };
         Err(Error::recipe(mistake))

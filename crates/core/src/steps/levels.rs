@@ -54,7 +54,12 @@ impl Counted {
     pub fn only(self, levels: Vec<Value>) -> Self {
         let all = self.with_missing();
         let found: HashMap<_, _> = all.levels.into_iter().zip(all.counts).collect();
-        Self { counts: levels.iter().map(|level| found.get(level).copied().unwrap_or(0)).collect(), levels, missing: 0, ..all }
+        Self {
+            counts: levels.iter().map(|level| found.get(level).copied().unwrap_or(0)).collect(),
+            levels,
+            missing: 0,
+            ..all
+        }
     }
 
     /// Puts the levels in the order of these positions.
@@ -74,30 +79,30 @@ impl Counted {
     }
 }
 
-    /// Refuses what looks like numbers or, given the `rows` that have a level, like ids. A selector would turn them into
+/// Refuses what looks like numbers or, given the `rows` that have a level, like ids. A selector would turn them into
 /// meaningless codes.
-    pub fn require_categories(columns: &Columns, name: &str, levels: &[Value], rows: Option<u64>) -> Result<()> {
-        let distinct = levels.len();
-        if distinct <= MANY || !columns.is_selector() {
-            return Ok(());
-        }
-        let is_number = |level: &&Value| matches!(level, Value::Text(text) if text.trim().parse::<f64>().is_ok());
-        let examples =
-            |levels: &mut dyn Iterator<Item = &Value>| levels.take(3).map(Value::quoted).collect::<Vec<_>>().join(", ");
-        let found = if levels.iter().filter(is_number).count() * 2 > distinct {
-            let strays = examples(&mut levels.iter().filter(|level| !is_number(level) && **level != Value::Null));
-            let strays = if strays.is_empty() { strays } else { format!(", but not {strays}") };
-            format!("mostly numbers, such as {}{strays}", examples(&mut levels.iter().filter(is_number)))
-        } else if rows.is_some_and(|rows| distinct as u64 * 2 > rows) {
-            format!("mostly unique, such as {}", examples(&mut levels.iter()))
-        } else {
-            return Ok(());
-        };
-        Err(Error::data(format!(
-            "`{name}` has {distinct} levels, {found}. If it holds numbers, `cast` it. If it is an id, list it in `keep` or \
-             drop it. To encode it anyway, name it in `columns`."
-        )))
+pub fn require_categories(columns: &Columns, name: &str, levels: &[Value], rows: Option<u64>) -> Result<()> {
+    let distinct = levels.len();
+    if distinct <= MANY || !columns.is_selector() {
+        return Ok(());
     }
+    let is_number = |level: &&Value| matches!(level, Value::Text(text) if text.trim().parse::<f64>().is_ok());
+    let examples =
+        |levels: &mut dyn Iterator<Item = &Value>| levels.take(3).map(Value::quoted).collect::<Vec<_>>().join(", ");
+    let found = if levels.iter().filter(is_number).count() * 2 > distinct {
+        let strays = examples(&mut levels.iter().filter(|level| !is_number(level) && **level != Value::Null));
+        let strays = if strays.is_empty() { strays } else { format!(", but not {strays}") };
+        format!("mostly numbers, such as {}{strays}", examples(&mut levels.iter().filter(is_number)))
+    } else if rows.is_some_and(|rows| distinct as u64 * 2 > rows) {
+        format!("mostly unique, such as {}", examples(&mut levels.iter()))
+    } else {
+        return Ok(());
+    };
+    Err(Error::data(format!(
+        "`{name}` has {distinct} levels, {found}. If it holds numbers, `cast` it. If it is an id, list it in `keep` or \
+             drop it. To encode it anyway, name it in `columns`."
+    )))
+}
 
 /// The levels that an `option` lists, as values of the column's type.
 pub fn listed(option: &str, levels: &[Value], name: &str, ty: Type, takes_missing: bool) -> Result<Vec<Value>> {

@@ -34,8 +34,7 @@ struct Learned {
 impl Step for Lump {
     fn plan(&self, table: &mut Table) -> Result<()> {
         let &Self { min_count, max_levels, coverage, .. } = self;
-        let lumping =
-            Lumping { min_count, max_levels, coverage, ..Lumping::default() }.validate()?;
+        let lumping = Lumping { min_count, max_levels, coverage, ..Lumping::default() }.validate()?;
         if !lumping.is_asked_for() {
             return Err(Error::recipe("Say which levels are rare, with `min_count`, `max_levels` or `coverage`."));
         }

@@ -142,8 +142,11 @@ impl OneHot {
     fn layout(&self, field: &Field, learned: &Learned, codes: Option<&Codes>) -> Result<(Vec<Flag>, Option<Flag>)> {
         let (levels, value, argument) = (learned.levels.values(), field.operand(), field.argument());
         let flag = |(at, level): (usize, &Value)| {
-            let formula =
-                if *level == Value::Null { format!("isnull({argument})") } else { format!("{value} <=> {}", level.literal()) };
+            let formula = if *level == Value::Null {
+                format!("isnull({argument})")
+            } else {
+                format!("{value} <=> {}", level.literal())
+            };
             (at, self.names.of(codes.map_or(Some(level), |codes| codes.levels.values().get(at))), formula)
         };
         let mut flags: Vec<_> = levels.iter().enumerate().map(flag).collect();
@@ -158,8 +161,11 @@ impl OneHot {
             Dropped::Last => Some(named.saturating_sub(1)),
             Dropped::IfBinary => (flags.len() == 2).then_some(0),
             Dropped::Level(level) => {
-                let is_it = |flag: &Flag| levels.get(flag.0).is_some_and(|known| level.to_type(known.ty()).as_ref() == Some(known));
-                let message = format!("`{}` has no column for {}, so that can't be dropped.", field.name, level.quoted());
+                let is_it = |flag: &Flag| {
+                    levels.get(flag.0).is_some_and(|known| level.to_type(known.ty()).as_ref() == Some(known))
+                };
+                let message =
+                    format!("`{}` has no column for {}, so that can't be dropped.", field.name, level.quoted());
                 Some(flags.iter().position(is_it).ok_or_else(|| Error::data(message).in_column(&field.name))?)
             }
         };
@@ -208,13 +214,15 @@ impl OneHot {
         };
         action.map_or(Ok(()), |action| action.apply(table, &field.name, When::Transform, unseen, x, code))?;
         let other = if table.graph[x].ty == Type::Text { Value::Text("other".into()) } else { Value::Null };
-        let meanings =
-            flags.iter().chain(&dropped).map(|(position, ..)| levels.get(*position).unwrap_or(&other).clone());
+        let meaning = |&(at, ..): &Flag| levels.get(at).or((at == levels.len()).then_some(&other)).cloned();
+        let meanings = flags.iter().chain(&dropped).map(|flag| meaning(flag).unwrap_or_default());
         let meanings = Levels::new(meanings.chain(dropped.is_none().then_some(Value::Null)).collect());
         let flag = |(at, (position, level, formula)): (usize, Flag)| {
             let node = table.curve(Curve::Flag(position as u32), code);
             let made = table.made(field, node, Form::Flag, formula).undone(Undo::Flag(meanings.clone(), at));
             let made = if learned.other { made.blurred("lumped levels don't come back") } else { made };
+            let made =
+                if self.levels.is_some() { made.blurred("levels that aren't listed don't come back") } else { made };
             Field { name: format!("{prefix}{level}"), ..made }
         };
         Ok(flags.into_iter().enumerate().map(flag).collect())
@@ -227,7 +235,9 @@ fn learn_codes(ask: &mut Ask, x: NodeId, known: Option<usize>) -> Result<Learned
         None => match ask.moments(x)? {
             moments if moments.count() == 0 => return Err(ask.no_values("Drop it.")),
             moments if moments.min() < 0.0 => {
-                return Err(Error::data(format!("`{}` holds {}, and codes start at 0.", ask.column, moments.min())).into());
+                return Err(
+                    Error::data(format!("`{}` holds {}, and codes start at 0.", ask.column, moments.min())).into()
+                );
             }
             moments => moments.max().floor() + 1.0,
         },
@@ -257,7 +267,9 @@ impl Step for OneHot {
         let keys = each(&fields, |field| if self.codes { table.number(field) } else { table.key(field) })?;
         let learned = each(fields.iter().zip(&keys), |(field, &x)| {
             let (ty, known) = (table.graph[x].ty, table.codes.get(&x).map(|codes| codes.count));
-            table.learn(&field.name, |ask| if self.codes { learn_codes(ask, x, known) } else { self.learn(ask, x, ty, lumping) })
+            table.learn(&field.name, |ask| {
+                if self.codes { learn_codes(ask, x, known) } else { self.learn(ask, x, ty, lumping) }
+            })
         })?;
         let widths = fields
             .iter()

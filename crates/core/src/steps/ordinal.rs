@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value as Json;
@@ -5,7 +7,6 @@ use serde_json::Value as Json;
 use super::levels::{Counted, Lumping, OnUnseen, Ties, listed};
 use super::{Step, has_suffix};
 use crate::error::{Error, Result, each};
-use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::Op;
@@ -119,7 +120,9 @@ struct Learned {
 impl Ordinal {
     fn learn(&self, ask: &mut Ask, x: NodeId, ty: Type, lumping: Lumping) -> Result<Learned, Halt> {
         let given = match &self.order {
-            Some(Order::Listed(levels)) => Some(listed("order", levels, ask.column, ty, self.missing == Missing::Level)?),
+            Some(Order::Listed(levels)) => {
+                Some(listed("order", levels, ask.column, ty, self.missing == Missing::Level)?)
+            }
             _ => None,
         };
         let needs_no_rows = !lumping.is_asked_for() && self.missing != Missing::StayIfSeen;
@@ -143,12 +146,13 @@ impl Ordinal {
             _ => (0..counted.levels.len()).collect(),
         };
         let counted = counted.reordered(&order);
-        let (levels, lumped) = if lumping.is_asked_for() { lumping.split(counted) } else { (counted.levels, Vec::new()) };
+        let (levels, lumped) =
+            if lumping.is_asked_for() { lumping.split(counted) } else { (counted.levels, Vec::new()) };
         Ok(Learned { levels: Levels::new(levels), lumped: (!lumped.is_empty()).then(|| Levels::new(lumped)), gaps })
     }
 
-    /// The codes, and the one that an unseen level gets.
-    fn codes(&self, table: &mut Table, name: &str, x: NodeId, learned: &Learned) -> Result<(NodeId, Option<i32>)> {
+    /// The codes, and those of them that aren't a level's own.
+    fn codes(&self, table: &mut Table, name: &str, x: NodeId, learned: &Learned) -> Result<(NodeId, Vec<i32>)> {
         let Learned { levels, lumped, gaps } = learned;
         let (mut code, mut count) = (table.lookup(levels, &[x]), levels.len());
         if let Some(lumped) = lumped {
@@ -172,15 +176,19 @@ impl Ordinal {
             Unseen::Other(Action::Drop) => (None, OnUnseen::Drop),
         };
         code = number.map_or(code, |number| table.unless(code, unseen, number.into()));
-        if let Some(number) = self.missing_code.filter(|_| gaps_stay) {
+        let missing_code = self.missing_code.filter(|_| gaps_stay);
+        if let Some(number) = missing_code {
             let gap = table.missing(x);
             code = table.unless(code, gap, free_code("missing_code", number, levels, name)?.into());
             table.count(name, Effect::Filled, gap, code);
         }
-        let last = number.into_iter().chain(self.missing_code).filter_map(|code| usize::try_from(code).ok()).max();
-        table.codes.insert(code, Codes { levels: levels.clone(), count: last.map_or(count, |last| count.max(last + 1)) });
+        let others =
+            [lumped.as_ref().map(|_| levels.len() as i32), number, missing_code, self.unseen.is_none().then_some(-1)];
+        let others = BTreeSet::from_iter(others.into_iter().flatten());
+        let count = others.last().and_then(|&last| usize::try_from(last).ok()).map_or(count, |last| last + 1);
+        table.codes.insert(code, Codes { levels: levels.clone(), count });
         let when = if matches!(self.order, Some(Order::Listed(_))) { When::Always } else { When::Transform };
-        action.apply(table, name, when, unseen, x, code).map(|()| (code, number))
+        action.apply(table, name, when, unseen, x, code).map(|()| (code, Vec::from_iter(others)))
     }
 }
 
@@ -202,14 +210,15 @@ impl Step for Ordinal {
             table.learn(&field.name, |ask| self.learn(ask, x, ty, lumping))
         })?;
         for ((field, x), learned) in fields.iter().zip(keys).zip(learned) {
-            let (code, number) = match &learned {
+            let (code, others) = match &learned {
                 Some(learned) => self.codes(table, &field.name, x, learned)?,
-                None => (table.pending(&[x], Type::Float), None),
+                None => (table.pending(&[x], Type::Float), Vec::new()),
             };
             let made = table.made(field, code, Form::Code, format!("ordinal({})", field.argument()));
             let levels = learned.map_or_else(|| Levels::new(Vec::new()), |learned| learned.levels.clone());
-            let unseen = number.or(self.unseen.is_none().then_some(-1));
-            table.put(made.undone(Undo::Codes(levels, unseen)), self.suffix.as_deref())?;
+            let made = made.undone(Undo::Codes(levels, others));
+            let made = if lumping.is_asked_for() { made.blurred("lumped levels don't come back") } else { made };
+            table.put(made, self.suffix.as_deref())?;
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
-use super::{Keys, Step};
 use super::filter::Filter;
+use super::{Keys, Step};
 use crate::error::Result;
 use crate::plan::{Effect, Problem, Suits, Table, Test, When};
 use crate::recipe::{Columns, Invalid, options};
@@ -50,13 +50,15 @@ impl Step for Require {
                 let test = table.test(condition, when)?;
                 enforce(table, test, condition)
             }
-            Self::Present(Present { present }) => table.choose(present, Suits::PLAIN)?.into_iter().try_for_each(|field| {
-                let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
-                let when = if table.is_from_label(value) { When::Fit } else { When::Always };
-                let condition = format!("{} is not null", field.name);
-                let test = Test { failing: table.missing(value), when, read: vec![field] };
-                enforce(table, test, &condition)
-            }),
+            Self::Present(Present { present }) => {
+                table.choose(present, Suits::PLAIN)?.into_iter().try_for_each(|field| {
+                    let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
+                    let when = if table.is_from_label(value) { When::Fit } else { When::Always };
+                    let condition = format!("{} is not null", field.name);
+                    let test = Test { failing: table.missing(value), when, read: vec![field] };
+                    enforce(table, test, &condition)
+                })
+            }
         }
     }
 

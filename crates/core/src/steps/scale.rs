@@ -97,7 +97,12 @@ fn shrink(centre: f64, spread: f64) -> Curve {
 
 /// `operand * factor + offset`
 fn line(operand: &str, factor: f64, offset: f64) -> String {
-    format!("{operand} * {} {} {}", Value::Float(factor), if offset < 0.0 { '-' } else { '+' }, Value::Float(offset.abs()))
+    format!(
+        "{operand} * {} {} {}",
+        Value::Float(factor),
+        if offset < 0.0 { '-' } else { '+' },
+        Value::Float(offset.abs())
+    )
 }
 
 impl Scale {
@@ -115,13 +120,20 @@ impl Scale {
             (Minmax | Method::Maxabs, _) if self.divide == Some(false) => {
                 "`divide` needs `method: standard` or `method: robust`."
             }
-            (method, _) if method != Robust && (self.quantiles.is_some() || self.unit_variance || self.interpolation != Interpolation::Linear) => {
+            (method, _)
+                if method != Robust
+                    && (self.quantiles.is_some()
+                        || self.unit_variance
+                        || self.interpolation != Interpolation::Linear) =>
+            {
                 "`quantiles`, `interpolation` and `unit_variance` need `method: robust`."
             }
             _ if self.quantiles.is_some_and(|[low, high]| !(0.0 <= low && low <= high && high <= 1.0)) => {
                 "`quantiles` are rising shares from 0 to 1, as in [0.25, 0.75]."
             }
-            _ if self.unit_variance && self.quantiles.is_some_and(|[low, high]| low == 0.0 || low == high || high == 1.0) => {
+            _ if self.unit_variance
+                && self.quantiles.is_some_and(|[low, high]| low == 0.0 || low == high || high == 1.0) =>
+            {
                 "`unit_variance` needs `quantiles` that differ, and lie between 0 and 1."
             }
             _ => return Ok(()),
@@ -166,9 +178,11 @@ impl Scale {
     fn forward(&self, field: &Field, &Learned { centre, spread, line: given }: &Learned) -> Chain {
         let ([low, high], operand) = (self.range.unwrap_or([0.0, 1.0]), field.operand());
         let sign = if centre < 0.0 { '+' } else { '-' };
-        let shifted = if centre == 0.0 { operand.clone() } else { format!("({operand} {sign} {})", Value::Float(centre.abs())) };
+        let shifted =
+            if centre == 0.0 { operand.clone() } else { format!("({operand} {sign} {})", Value::Float(centre.abs())) };
         let factor = (high - low) / spread;
-        let straight = |[factor, offset]: [f64; 2]| Chain(vec![stretch(factor, offset)], line(&operand, factor, offset));
+        let straight =
+            |[factor, offset]: [f64; 2]| Chain(vec![stretch(factor, offset)], line(&operand, factor, offset));
         match self.arithmetic {
             _ if spread == 0.0 => straight([0.0, if self.method == Method::Minmax { low.midpoint(high) } else { 0.0 }]),
             Arithmetic::Line => straight(given.unwrap_or([factor, low - centre * factor])),

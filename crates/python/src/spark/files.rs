@@ -21,7 +21,8 @@ impl Files {
     /// With `fitted`, they are read as its fit's were.
     #[new]
     fn new(py: Python, location: &str, recipe: &Recipe, fitted: Option<&Fitted>, limits: &Limits) -> Outcome<Self> {
-        let fit = fitted.map(|fitted| Fit { types: fitted.core.inputs(), inferred: fitted.core.inferred() });
+        let types = &fitted.map(|fitted| fitted.core.types_to_read()).unwrap_or_default();
+        let fit = fitted.map(|fitted| Fit { types, inferred: fitted.core.inferred() });
         let open = |settings: &_| samefit_io::Table::open(location, &Request { read: recipe.0.read(), fit, settings });
         limits.run(py, open).map(Self)
     }

@@ -103,10 +103,16 @@ impl Impute {
             Some(Forest) if !self.by.is_empty() => "A forest takes no `by`. Put those columns in `using`.",
             strategy if self.expr.is_some() && strategy != Some(Expression) => "`expr` needs `strategy: expression`.",
             strategy if !self.using.is_everything() && strategy != Some(Forest) => "`using` needs `strategy: forest`.",
-            strategy if self.interpolation != Interpolation::Linear && (strategy != Some(Strategy::Median) || !self.by.is_empty()) => {
+            strategy
+                if self.interpolation != Interpolation::Linear
+                    && (strategy != Some(Strategy::Median) || !self.by.is_empty()) =>
+            {
                 "`interpolation` needs `strategy: median`, and no `by`."
             }
-            strategy if self.truncate && !(matches!(strategy, Some(Strategy::Median | Strategy::Mean)) && self.by.is_empty()) => {
+            strategy
+                if self.truncate
+                    && !(matches!(strategy, Some(Strategy::Median | Strategy::Mean)) && self.by.is_empty()) =>
+            {
                 "`truncate` needs `strategy: median` or `strategy: mean`, and no `by`."
             }
             _ => return Ok(()),
