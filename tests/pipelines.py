@@ -111,7 +111,8 @@ def dense(matrix):
 
 
 def imported(source, **options):
-    with warnings.catch_warnings(action="ignore", category=sf.ImportNote):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sf.ImportNote)
         return sf.from_sklearn(source, **options)
 
 

@@ -1,18 +1,20 @@
 """Spark ML pipelines give the same features once imported, whether from the live model or from its folder."""
 
+import decimal
 import warnings
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from dice import Dice, assert_close, numbers, real_tables, texts
-from pyspark.ml import Pipeline
+from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml import feature as F
+from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.linalg import Vectors
 from sessions import to_spark
 
 import samefit as sf
 
-pytestmark = pytest.mark.portable
 INF = float("inf")
 ORDERS = ["frequencyDesc", "frequencyAsc", "alphabetDesc", "alphabetAsc"]
 
