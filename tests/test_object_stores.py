@@ -12,6 +12,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from lakes import command, load, recipe_file, run, succeed, write
 from moto.server import ThreadedMotoServer
+from test_store import assert_publishers_lose_nothing
 
 import samefit as sf
 
@@ -116,3 +117,8 @@ def test_messages_hold_no_credentials(s3, tmp_path):
             done = command("run", recipe, given, "-o", output, env=os.environ | settings)
             assert (done.returncode, words in done.stderr) == (2, True), done.stderr
             assert not any(secret in done.stderr for secret in (KEY, SECRET, "password"))
+
+
+def test_a_store_in_a_bucket_loses_no_publisher(s3):
+    assert_publishers_lose_nothing("s3://lake/models", 12)
+    assert sf.load("s3://lake/models/model@latest").to_json().encode() == fetch(s3, "models/model/12.json")

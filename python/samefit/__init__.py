@@ -2,7 +2,7 @@
 
 import importlib
 
-from samefit import spark
+from samefit import spark, store
 from samefit._diff import Difference, diff
 from samefit._errors import (
     DataError,
@@ -12,14 +12,17 @@ from samefit._errors import (
     FunctionError,
     ImportNote,
     InvalidValueError,
+    LateEventError,
     LossWarning,
     RecipeError,
+    StateError,
 )
 from samefit._export import export
 from samefit._fitted import Fitted, load
 from samefit._import import from_sklearn, from_spark
 from samefit._inspect import Inspection, Profile, Suggestion, compare, drift, profile, suggest, validate
 from samefit._native import VERSION
+from samefit._online import Online, Server, serve
 from samefit._recipe import Recipe
 from samefit._reports import Explanation, Run, Summary
 from samefit._steps import (
@@ -72,11 +75,15 @@ __all__ = [
     "ImportNote",
     "Inspection",
     "InvalidValueError",
+    "LateEventError",
     "LossWarning",
     "Profile",
+    "Online",
     "Recipe",
     "RecipeError",
     "Run",
+    "Server",
+    "StateError",
     "Step",
     "Suggestion",
     "Summary",
@@ -118,9 +125,11 @@ __all__ = [
     "require",
     "scale",
     "select",
+    "serve",
     "spark",
     "suggest",
     "validate",
+    "store",
     "window",
     "target_encode",
 ]

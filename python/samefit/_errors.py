@@ -35,6 +35,14 @@ class InvalidValueError(DataError):
     """Some values are ones that a step can't handle."""
 
 
+class LateEventError(DataError):
+    """An event is earlier than one that its entity already has."""
+
+
+class StateError(Error):
+    """The online state can't be reached, or isn't that of this fitted file."""
+
+
 class FileError(Error):
     """A file can't be read or written."""
 
@@ -59,6 +67,8 @@ _KINDS: dict[str, type[Error]] = {
     "recipe": RecipeError,
     "data": DataError,
     "invalid": InvalidValueError,
+    "late": LateEventError,
+    "state": StateError,
     "file": FileError,
     "function": FunctionError,
     "fitted": FittedFileError,

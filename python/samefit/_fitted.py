@@ -121,13 +121,13 @@ class Fitted:
     def transform_one(self, row: Mapping[str, Any], **given: Unpack[Given]) -> dict[str, Any] | None:
         """One row, with the numbers that a batch gives it. None if the recipe drops it.
 
-        With `history` or `tables`, each call reads them anew.
+        With `history` or `tables`, each call reads them anew. `Online` keeps them between calls.
         """
-        if given and given.keys() - {"functions", "in_sample"}:
-            return self._transform_as_table(row, given)
-        return self._native.transform_one(
-            row if type(row) is dict else dict(row), functions_of(given) if given else None
-        )
+        if not given:
+            return self._native.transform_one(row, None)
+        if given.keys() - {"functions", "in_sample"}:
+            return self._transform_as_table(_native.as_row(row), given)
+        return self._native.transform_one(row, functions_of(given))
 
     def inverse_transform(self, data: Any, *, threads: int | None = None, memory: Memory = None) -> Any:
         """Undoes the steps, for whichever output columns `data` has. Other columns pass through.
@@ -198,6 +198,10 @@ class Fitted:
         return f"<samefit.Fitted with {len(self.feature_names)} features>"
 
 
-def load(path: str | os.PathLike[str]) -> Fitted:
-    """Opens a fitted file."""
-    return Fitted(_native.Fitted.load(os.fspath(path)))
+def load(path: str | os.PathLike[str], *, store: str | os.PathLike[str] | None = None) -> Fitted:
+    """Opens a fitted file, or `name@version` in a store."""
+    return Fitted(_native.Fitted.load(within(store, path)))
+
+
+def within(store: str | os.PathLike[str] | None, name: str | os.PathLike[str]) -> str:
+    return os.fspath(name) if store is None else f"{os.fspath(store)}/{os.fspath(name)}"

@@ -34,6 +34,9 @@ pub struct Common {
     /// How much memory to stay within, such as 2GB [default: follows the machine or its container]
     #[arg(long, global = true, value_name = "SIZE", value_parser = |size: &str| parse_size::parse_size(size))]
     pub memory: Option<u64>,
+    /// The folder or bucket that a fitted file named `name@version` is in [default: $SAMEFIT_STORE, or samefit-store]
+    #[arg(long, global = true, value_name = "STORE")]
+    pub store: Option<String>,
     /// Print the report, or the error, as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -124,6 +127,12 @@ pub enum Command {
     /// Print a script that completes commands and options in a shell
     #[command(after_help = "Example:\n  samefit completions bash > ~/.local/share/bash-completion/completions/samefit")]
     Completions { shell: clap_complete::Shell },
+    /// Publish and list fitted files by name and version, and load the state that serving starts from
+    #[command(subcommand, after_help = "Example:\n  samefit store publish fitted.json churn")]
+    Store(crate::store::Command),
+    /// Transform rows over HTTP, keeping each entity's history
+    #[command(after_help = crate::serve::EXAMPLE)]
+    Serve(crate::serve::Serve),
     /// Print the JSON Schema of recipes, from which editors complete and check them
     Schema,
 }
@@ -139,7 +148,7 @@ pub struct Outputs {
 }
 
 /// What a run takes beside its input.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "History and other tables")]
 pub struct Given {
     /// The rows that came before the input's. They count, and aren't written again

@@ -53,6 +53,8 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
             terminal.result(&crate::args::completions(*shell));
             Ok(())
         }
+        Command::Store(command) => command.run(terminal),
+        Command::Serve(serve) => serve.run(terminal),
         Command::Schema => {
             terminal.result(&samefit_core::recipe_schema());
             Ok(())

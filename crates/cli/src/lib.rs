@@ -6,6 +6,8 @@ mod export;
 mod import;
 mod inspect;
 mod jobs;
+mod serve;
+mod store;
 mod terminal;
 
 use std::ffi::OsString;
@@ -29,6 +31,11 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    samefit_io::use_store(args.common.store.as_deref());
+    // A server stops in its own time.
+    if !matches!(args.command, args::Command::Serve(_)) {
+        terminal::stop_on_interrupt();
+    }
     let terminal = Terminal::new(&args.common);
     let error = match jobs::run(&args.command, &terminal) {
         Ok(has_finding) => return has_finding.into(),

@@ -22,17 +22,11 @@ pub struct Terminal {
     /// It draws only on a terminal.
     bar: ProgressBar,
     json: bool,
-    quiet: bool,
+    pub quiet: bool,
 }
 
 impl Terminal {
     pub fn new(options: &Common) -> Self {
-        // Stopping between parts lets unfinished files be removed. Work that waits for input is given a moment.
-        let _ = ctrlc::set_handler(|| {
-            INTERRUPTED.store(true, Relaxed);
-            std::thread::sleep(Duration::from_secs(2));
-            std::process::exit(crate::INTERRUPTED.into());
-        });
         let bar = if options.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
         let (shown, start) = (bar.clone(), Instant::now());
         let watch = move |progress: Progress| {
@@ -82,6 +76,15 @@ impl Terminal {
             format!("{report:#}")
         }
     }
+}
+
+pub fn stop_on_interrupt() {
+    // Stopping between parts lets unfinished files be removed. Work that waits for input is given a moment.
+    let _ = ctrlc::set_handler(|| {
+        INTERRUPTED.store(true, Relaxed);
+        std::thread::sleep(Duration::from_secs(2));
+        std::process::exit(crate::INTERRUPTED.into());
+    });
 }
 
 pub fn check_interrupt() -> Result<()> {

@@ -23,6 +23,10 @@ pub enum ErrorKind {
     Fitted,
     /// The function of a `call` step failed.
     Function,
+    /// An event is earlier than one that its entity already has.
+    Late,
+    /// The online state can't be reached, or isn't that of this fitted file.
+    State,
     Interrupted,
 }
 
@@ -42,6 +46,9 @@ pub struct Details {
     pub example: Option<String>,
     /// Further problems found in the same check.
     pub others: Vec<Error>,
+    /// Which of a request's rows it is about, from 0.
+    #[serde(skip)]
+    pub row: Option<usize>,
     /// What a host's function raised.
     #[serde(skip)]
     pub cause: Option<Cause>,
@@ -68,6 +75,7 @@ impl Error {
             count: None,
             example: None,
             others,
+            row: None,
             cause: None,
         }))
     }
@@ -169,7 +177,9 @@ impl From<arrow_schema::ArrowError> for Error {
 pub fn did_you_mean<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let lower = name.to_lowercase();
     let allowed = (name.chars().count() + 1) / 3;
-    let distances = known.into_iter().map(|k| (strsim::osa_distance(&lower, k.trim().to_lowercase().as_str()), k));
+    // A name that is far longer can't be near, and would take long to measure.
+    let known = known.into_iter().filter(|k| k.trim().len() <= 8 * name.len() + 8);
+    let distances = known.map(|k| (strsim::osa_distance(&lower, k.trim().to_lowercase().as_str()), k));
     let nearest = distances.filter(|&(distance, _)| distance <= allowed).min();
     nearest.map(|(_, k)| format!(" Did you mean `{k}`?")).unwrap_or_default()
 }

@@ -243,7 +243,7 @@ impl Fitted {
 
     /// Readies a transform of single rows that have these columns.
     pub fn bind_row(&self, names: &[&str]) -> Result<RowTransform> {
-        RowTransform::new(self, names)
+        RowTransform::new(self, names, false)
     }
 
     pub fn recipe(&self) -> &Recipe {
@@ -312,7 +312,7 @@ impl Fitted {
 }
 
 /// A hash of what the JSON means, so that it outlasts reformatting. The order of keys counts, as it does in a recipe.
-fn checksum(json: &Json) -> String {
+pub(crate) fn checksum(json: &Json) -> String {
     fn feed(hash: &mut Xxh3Default, json: &Json) {
         let mut piece =
             |tag: u8, number: u64| hash.update(&(u128::from(number) << 8 | u128::from(tag)).to_le_bytes()[..9]);

@@ -36,6 +36,7 @@ pub use explain::{Explained, Explanation, Lesson};
 pub use expr::{Expression, Query, Selected};
 pub use fit::{Fitter, Partial};
 pub use fitted::{Alternatives, Fitted};
+pub use history::online;
 pub use history::{Context, Findings, History, Next, Passes, Rows, Spread, Staged};
 pub use host::{Format, Functions, HostFunction, Signature};
 pub use inverse::Inverse;

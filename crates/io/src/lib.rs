@@ -16,6 +16,7 @@ mod memory;
 mod parquet;
 mod recipe;
 mod sink;
+mod store;
 mod table;
 mod text;
 
@@ -32,6 +33,7 @@ pub use crate::memory::memory_limit;
 pub use crate::recipe::Beside;
 use crate::sink::Draft;
 pub use crate::sink::{Encoded, Encoder, Finished, Sink, Writer};
+pub use crate::store::{Reference, Store, use_store};
 pub use crate::table::{Layout, Piece, Table};
 
 /// How to read a table.
@@ -165,15 +167,18 @@ pub fn open_for_inverse(location: &str, fitted: &Fitted, settings: &Settings) ->
     open(location, &Request { read: &Read::default(), fit: Some(fit), settings })
 }
 
-/// Whether it is a file that begins as a fitted file does.
+/// Whether it is a version in a store, or a file that begins as a fitted file does.
 pub fn is_fitted(location: &str) -> bool {
     let start = || Input::open(location).and_then(|input| input.read(0..input.size().min(64))).unwrap_or_default();
     let begins = |start: Vec<u8>| String::from_utf8_lossy(&start).split_whitespace().collect::<String>();
-    location != "-" && begins(start()).trim_start_matches('\u{feff}').starts_with(r#"{"samefit":"#)
+    matches!(Reference::resolve(location), Ok(Some(_)))
+        || (location != "-" && begins(start()).trim_start_matches('\u{feff}').starts_with(r#"{"samefit":"#))
 }
 
+/// Opens a fitted file, or `name@version` in a [`Store`].
 pub fn load_fitted(location: &str) -> Result<Fitted> {
-    Fitted::from_json(&read_text(location)?).map_err(|mut error| {
+    let path = Reference::resolve(location)?.map_or_else(|| location.into(), |reference| reference.path());
+    Fitted::from_json(&read_text(&path)?).map_err(|mut error| {
         error.message = format!("{location}: {}", error.message);
         error
     })

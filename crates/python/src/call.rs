@@ -61,7 +61,7 @@ enum Size {
 
 /// The threads, memory and functions that a call may use.
 #[pyclass(frozen, module = "samefit._native")]
-pub struct Limits(Settings);
+pub struct Limits(pub Settings);
 
 #[pymethods]
 impl Limits {

@@ -6,7 +6,7 @@ use samefit_core::{Context, Element, FORMULA_KEY, Order, Purpose, Result, RowNum
 use crate::call::{Limits, Outcome, report};
 use crate::given::Given;
 use crate::recipe::Recipe;
-use crate::row::Shapes;
+use crate::row::{Shapes, as_row};
 use crate::table::{Data, Table};
 
 #[pyclass(frozen, module = "samefit._native")]
@@ -83,10 +83,10 @@ impl Fitted {
 
     fn transform_one<'py>(
         &self,
-        row: &Bound<'py, PyDict>,
+        row: &Bound<'py, PyAny>,
         functions: Option<&Bound<PyDict>>,
     ) -> Outcome<Option<Bound<'py, PyDict>>> {
-        self.shapes.transform(&self.core, row, crate::host::lend(functions)?)
+        self.shapes.transform(&self.core, &as_row(row)?, crate::host::lend(functions)?)
     }
 }
 

@@ -10,6 +10,7 @@ mod host;
 mod import;
 mod inspect;
 mod memory;
+mod online;
 mod recipe;
 mod row;
 mod spark;
@@ -33,6 +34,11 @@ mod native {
 
     #[pymodule_export]
     use super::{diff::diff, export::export, import::from_sklearn, import::from_spark};
+
+    #[pymodule_export]
+    use super::{
+        online::Server, online::Session, online::list_store, online::materialize, online::publish, row::as_row,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use samefit_core::{Error, Fitted, Functions, Output, RowTransform};
@@ -11,6 +12,25 @@ use crate::values::{given, to_python};
 
 /// Services send a few shapes of row, over and over.
 const MOST_SHAPES: usize = 16;
+
+/// A row as a dict. Like `dict`, it takes whatever has `keys`, such as a pandas Series, or is a list of pairs.
+#[pyfunction]
+#[inline]
+pub fn as_row<'py>(row: &Bound<'py, PyAny>) -> Outcome<Bound<'py, PyDict>> {
+    if let Ok(dict) = row.cast_exact::<PyDict>() {
+        return Ok(dict.clone());
+    }
+    let py = row.py();
+    match py.get_type::<PyDict>().call1((row,)) {
+        Ok(dict) => Ok(dict.cast_into().map_err(PyErr::from)?),
+        Err(error) if error.is_instance_of::<PyTypeError>(py) || error.is_instance_of::<PyValueError>(py) => {
+            let found = row.get_type().name()?;
+            Err(Error::data(format!("A row maps names to values, as a dict does, and this is of type `{found}`."))
+                .into())
+        }
+        Err(error) => Err(error.into()),
+    }
+}
 
 /// A transform for the rows that have these keys, in this order.
 struct Shape {

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 
+use super::saved::{Loader, Saver};
 use super::sums::{Scatter, Sum};
 use super::word::{MISSING, Word, level, rank, sortable};
 use crate::types::Type;
 
 /// No value is missing, and `count` is how many are in the frame when the call is made.
-pub trait Accumulator: Send + 'static {
+pub trait Accumulator: Clone + Send + 'static {
     /// The result for a frame with no values.
     const EMPTY: Word = MISSING;
 
@@ -17,8 +19,21 @@ pub trait Accumulator: Send + 'static {
     fn remove(&mut self, _value: Word, _count: u64) {}
     fn read(&self, count: u64) -> Word;
     fn clear(&mut self) {}
+
+    /// For a frame that has values, none of which will leave.
+    fn save(&self, _out: &mut Saver) {}
+
+    fn load(&mut self, _saved: &mut Loader) -> Option<()> {
+        Some(())
+    }
 }
 
+/// Loads values that were saved as a list.
+fn add_saved(accumulator: &mut impl Accumulator, saved: &mut Loader) -> Option<()> {
+    saved.values().map(|values| values.into_iter().zip(0..).for_each(|(value, count)| accumulator.add(value, count)))
+}
+
+#[derive(Clone)]
 pub struct Count;
 
 impl Accumulator for Count {
@@ -30,7 +45,7 @@ impl Accumulator for Count {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Total<const MEAN: bool>(Sum);
 
 impl<const MEAN: bool> Accumulator for Total<MEAN> {
@@ -52,6 +67,14 @@ impl<const MEAN: bool> Accumulator for Total<MEAN> {
     fn clear(&mut self) {
         self.0.clear();
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.put(&self.0);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.take().map(|sum| self.0 = sum)
+    }
 }
 
 impl Accumulator for Scatter {
@@ -70,9 +93,17 @@ impl Accumulator for Scatter {
     fn clear(&mut self) {
         self.clear();
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.put(self);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.take().map(|scatter| *self = scatter)
+    }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Last(Word);
 
 impl Accumulator for Last {
@@ -85,12 +116,20 @@ impl Accumulator for Last {
     fn read(&self, _: u64) -> Word {
         self.0
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.value(self.0);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.value().map(|value| self.0 = value)
+    }
 }
 
 /// Whether a later value makes an earlier one irrelevant.
-pub trait Beats: Fn(Word, Word) -> bool + Send + 'static {}
+pub trait Beats: Fn(Word, Word) -> bool + Clone + Send + 'static {}
 
-impl<F: Fn(Word, Word) -> bool + Send + 'static> Beats for F {}
+impl<F: Fn(Word, Word) -> bool + Clone + Send + 'static> Beats for F {}
 
 pub fn lower(ty: Type) -> impl Beats {
     move |later, earlier| rank(later, ty) < rank(earlier, ty)
@@ -101,6 +140,7 @@ pub fn higher(ty: Type) -> impl Beats {
 }
 
 /// The first, the least or the greatest: the oldest of the values that no later one beats.
+#[derive(Clone)]
 pub struct Best<B> {
     candidates: VecDeque<Word>,
     beats: B,
@@ -140,8 +180,17 @@ impl<B: Beats> Accumulator for Best<B> {
     fn clear(&mut self) {
         self.candidates.clear();
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.values(self.candidates.iter().copied());
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        add_saved(self, saved)
+    }
 }
 
+#[derive(Clone)]
 pub struct Distinct {
     counts: HashMap<Word, u64>,
     ty: Type,
@@ -173,10 +222,18 @@ impl Accumulator for Distinct {
         self.counts.clear();
         self.counts.shrink_to(64);
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.values(self.counts.keys().copied());
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        add_saved(self, saved)
+    }
 }
 
 /// Floats in order, each with its number of copies.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Bag {
     copies: BTreeMap<i64, u64>,
     len: u64,
@@ -206,7 +263,7 @@ impl Bag {
 }
 
 /// The lower half has as many values as the upper, or one more.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Median {
     lower: Bag,
     upper: Bag,
@@ -242,5 +299,13 @@ impl Accumulator for Median {
 
     fn clear(&mut self) {
         *self = Self::default();
+    }
+
+    fn save(&self, out: &mut Saver) {
+        out.put(self);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.take().map(|median| *self = median)
     }
 }

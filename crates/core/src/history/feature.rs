@@ -40,6 +40,16 @@ pub enum View {
     Entity,
 }
 
+impl View {
+    /// Gives a state a row, and reads the row's result if it has one of its own.
+    #[inline(always)]
+    pub fn take(self, state: &mut (impl State + ?Sized), time: i64, value: Word) -> Word {
+        let before = if self == Self::BeforeRow { state.read(time) } else { MISSING };
+        state.push(time, value);
+        if self == Self::Row { state.read(time) } else { before }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Feature {
     pub function: Function,
@@ -53,9 +63,18 @@ pub trait Series {
     fn feed(&mut self, times: &[Word], values: &[Word], out: &mut Vec<Word>);
     /// The entity has no more rows.
     fn end(&mut self, out: &mut Vec<Word>);
+
+    /// The state that it feeds, unless a row's result has to wait for later rows.
+    fn into_state(self: Box<Self>) -> Option<Box<dyn State>> {
+        None
+    }
 }
 
 impl Feature {
+    pub fn reads_later_rows(&self) -> bool {
+        self.view == View::Whole || matches!(self.function, Function::Backward(_) | Function::Linear(_))
+    }
+
     /// For values of type `ty`. `as_of` is the time that [`View::Entity`] reads from.
     pub fn series(&self, ty: Type, axis: Axis, as_of: i64) -> Box<dyn Series> {
         let values_leave = self.frame != Frame::All;
@@ -115,15 +134,8 @@ impl<S: State> Series for Viewed<S> {
         let (state, rows) = (&mut self.state, times.iter().zip(values).map(|(&time, &value)| (time as i64, value)));
         self.rows += times.len();
         match self.view {
-            View::Row => out.extend(rows.map(|(time, value)| {
-                state.push(time, value);
-                state.read(time)
-            })),
-            View::BeforeRow => out.extend(rows.map(|(time, value)| {
-                let result = state.read(time);
-                state.push(time, value);
-                result
-            })),
+            View::Row => out.extend(rows.map(|(time, value)| View::Row.take(state, time, value))),
+            View::BeforeRow => out.extend(rows.map(|(time, value)| View::BeforeRow.take(state, time, value))),
             View::Whole | View::Entity => rows.for_each(|(time, value)| state.push(time, value)),
         }
     }
@@ -136,6 +148,10 @@ impl<S: State> Series for Viewed<S> {
         }
         self.state.clear();
         self.rows = 0;
+    }
+
+    fn into_state(self: Box<Self>) -> Option<Box<dyn State>> {
+        (self.view != View::Whole).then(|| Box::new(self.state) as _)
     }
 }
 

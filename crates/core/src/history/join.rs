@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use super::axis::{Axis, Length};
+use super::online::Match;
 use super::pass::{Pass, Passed, in_source};
 use super::reader::{Reader, Words};
 use super::shuffle::{Partitions, partitions_for};
@@ -13,7 +14,7 @@ use super::word::{Decoder, Encoder, MISSING, Word};
 use crate::error::{Error, Result};
 use crate::graph::Graph;
 use crate::plan::{Rule, no_table};
-use crate::types::Type;
+use crate::types::{Type, Value};
 
 /// How a table is joined. Its columns come with the types to read them as.
 #[derive(Clone, Debug)]
@@ -33,6 +34,12 @@ pub struct AsOf {
 impl Lookup {
     fn blame(&self, error: Error) -> Error {
         in_source(&format!("the table `{}`", self.table), error)
+    }
+
+    /// Whether a row whose own time is `own` is recent enough to match at `time`.
+    #[inline(always)]
+    pub fn reaches(&self, own: i64, time: i64) -> bool {
+        self.as_of.as_ref().and_then(|as_of| as_of.tolerance).is_none_or(|length| own >= length.before(time))
     }
 
     /// That of the table's time, if it has one.
@@ -58,7 +65,18 @@ struct Matcher<'p, 'a> {
     oldest: &'p AtomicI64,
 }
 
-impl Matcher<'_, '_> {
+impl<'p, 'a> Matcher<'p, 'a> {
+    fn new(
+        pass: &'p Pass<'p, 'a>,
+        lookup: &'p Lookup,
+        decoder: &'p Decoder,
+        columns: &[Option<usize>],
+        oldest: &'p AtomicI64,
+    ) -> Self {
+        let (rank, values) = (pass.keys().end, columns.iter().map(|&column| (MISSING, column)).collect());
+        Self { pass, lookup, decoder, rank, best: None, is_tied: false, values, oldest }
+    }
+
     #[inline]
     fn offer(&mut self, columns: &Columns, row: usize) -> Result<()> {
         if self.best.is_some() && self.lookup.as_of.is_none() {
@@ -91,12 +109,11 @@ impl Matcher<'_, '_> {
 
 impl Logic for Matcher<'_, '_> {
     fn feed(&mut self, columns: &Columns, rows: Range<usize>, out: &mut [Vec<Word>]) -> Result<()> {
-        let tolerance = self.lookup.as_of.as_ref().and_then(|as_of| as_of.tolerance);
         let (times, ranks, axis) = (&columns[TIME], &columns[self.rank], self.pass.axis());
         let mut oldest = -1;
         for row in rows {
             let time = times[row] as i64;
-            let mut matched = self.best.filter(|&(own, _)| tolerance.is_none_or(|length| own >= length.before(time)));
+            let mut matched = self.best.filter(|&(own, _)| self.lookup.reaches(own, time));
             if ranks[row] != MISSING {
                 self.offer(columns, row)?;
                 matched = None;
@@ -121,7 +138,51 @@ impl Logic for Matcher<'_, '_> {
     }
 }
 
+/// Notes each time at which an entity's match changes.
+struct Timeline<'p, 'a, F> {
+    matcher: Matcher<'p, 'a>,
+    matches: Vec<Match>,
+    done: &'p F,
+}
+
+impl<F: Fn(&[Value], &[Match]) -> Result<()>> Logic for Timeline<'_, '_, F> {
+    fn feed(&mut self, columns: &Columns, rows: Range<usize>, _: &mut [Vec<Word>]) -> Result<()> {
+        for row in rows {
+            let (earlier, known) = (self.matcher.best, columns[TIME][row] as i64);
+            self.matcher.offer(columns, row)?;
+            let Matcher { best, values, decoder, pass, .. } = &self.matcher;
+            if let Some((own, _)) = best.filter(|_| *best != earlier) {
+                let values = values.iter().zip(&pass.outcomes).map(|(&(word, _), made)| decoder.value(word, made.ty));
+                self.matches.pop_if(|latest| latest.known == known);
+                self.matches.push(Match { known, own, values: values.collect() });
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&mut self, key: &[Word], out: &mut [Vec<Word>]) -> Result<()> {
+        let matches = std::mem::take(&mut self.matches);
+        if key[0] != MISSING {
+            (self.done)(&self.matcher.pass.key_values(key, self.matcher.decoder), &matches)?;
+        }
+        self.matcher.end(key, out)
+    }
+}
+
 impl<'a> Pass<'_, 'a> {
+    /// Hands `done` each key of the table, with its matches in order of time.
+    pub fn timelines(&self, lookup: &Lookup, done: impl Fn(&[Value], &[Match]) -> Result<()> + Sync) -> Result<()> {
+        let ((reader, columns), encoder) = (self.table_reader(lookup)?, Encoder::default());
+        let width = self.keys().end + 2 + columns.iter().flatten().count();
+        let mut partitions = Partitions::new(partitions_for(self.table(lookup)?.rows()), width);
+        self.add(&mut partitions, (&reader, &encoder), i64::MAX, |words| self.settle_table(lookup, words))
+            .map_err(|error| lookup.blame(error))?;
+        let (decoder, oldest) = (&encoder.finish(), &AtomicI64::new(-1));
+        let matcher = || Matcher::new(self, lookup, decoder, &columns, oldest);
+        let timeline = || Timeline { matcher: matcher(), matches: Vec::new(), done: &done };
+        self.sort(partitions, decoder, (0, false), timeline).map(drop)
+    }
+
     pub fn join(&self, lookup: &Lookup) -> Result<Passed<'a>> {
         let history = self.history().filter(|_| self.history_goes_on).map(|rows| self.look_up(lookup, rows));
         let history = history.transpose().map_err(|error| in_source("the history", error))?;
@@ -164,10 +225,7 @@ impl<'a> Pass<'_, 'a> {
         let seen = self.add(&mut partitions, (&ours, &encoder), i64::MAX, |words| self.settle(words, self.axis()))?;
 
         let (decoder, oldest) = (&encoder.finish(), &AtomicI64::new(-1));
-        let matcher = || {
-            let values = columns.iter().map(|&column| (MISSING, column)).collect();
-            Matcher { pass: self, lookup, decoder, rank, best: None, is_tied: false, values, oldest }
-        };
+        let matcher = || Matcher::new(self, lookup, decoder, &columns, oldest);
         let results = self.sort(partitions, decoder, (columns.len(), true), matcher)?;
         let made = self.made(results.restore(seen.routes, self.store, self.settings)?, decoder);
         let oldest = u64::try_from(oldest.load(Relaxed)).ok().filter(|_| lookup.as_of.is_some()).map(f64::from_bits);

@@ -68,9 +68,38 @@ pub fn absent(graph: &Graph, source: &dyn Source) -> Vec<bool> {
     marks
 }
 
+pub fn name_entity(keyed: &Keyed, key: &[Value]) -> String {
+    let keys = keyed.grouping.by.iter().zip(key);
+    let named: Vec<_> = keys.map(|((name, _), value)| format!("`{name}` = {}", value.quoted())).collect();
+    if named.is_empty() { "the series".into() } else { named.join(", ") }
+}
+
 pub fn in_source(what: &str, mut error: Error) -> Error {
     error.message = format!("In {what}: {}", error.message);
     error
+}
+
+impl Planned<'_> {
+    /// The checks that decide which rows take part in a pass and whether their `nodes` are valid. If the rows end
+    /// there, the other checks too.
+    pub fn checks(&self, keyed: &Keyed, absent: &[bool], is_history: bool, nodes: &[Option<NodeId>]) -> Vec<Check> {
+        let (graph, skipped, all) = (self.graph, self.skipped(), keyed.reshapes());
+        // The history is trimmed as the fit's rows were, or new rows would have another past than training had.
+        let trims = |check: &Check| {
+            is_history && check.when == When::Fit && check.effect.removes_rows() && !absent[check.rows.index()]
+        };
+        let checks =
+            keyed.checks.iter().filter(|check| (check.when != skipped || trims(check)) && !graph[check.rows].pending);
+        let is_rule = |check: &Check| check.effect == Effect::Dropped || (all && check.subject.is_none());
+        let live =
+            graph.reach(nodes.iter().flatten().copied().chain(checks.clone().filter(|c| is_rule(c)).map(|c| c.rows)));
+        let applies = |check: &&Check| {
+            let is_live = check.subject.is_some_and(|subject| live[subject.index()]);
+            let matters = check.effect == Effect::Rejected || (is_live && (all || check.effect == Effect::Refused));
+            is_rule(check) || (matters && !absent[check.rows.index()])
+        };
+        checks.filter(applies).cloned().collect()
+    }
 }
 
 impl<'a> Pass<'_, 'a> {
@@ -112,40 +141,22 @@ impl<'a> Pass<'_, 'a> {
 
     /// As a message names an entity.
     pub fn entity(&self, key: &[Word], decoder: &Decoder) -> String {
-        let keys = self.keyed.grouping.by.iter().zip(self.key_types()).zip(key);
-        let named: Vec<_> =
-            keys.map(|(((name, _), ty), &word)| format!("`{name}` = {}", decoder.value(word, ty).quoted())).collect();
-        if named.is_empty() { "the series".into() } else { named.join(", ") }
+        name_entity(self.keyed, &self.key_values(key, decoder))
+    }
+
+    pub fn key_values(&self, key: &[Word], decoder: &Decoder) -> Vec<Value> {
+        self.key_types().into_iter().zip(key).map(|(ty, &word)| decoder.value(word, ty)).collect()
     }
 
     pub fn as_of(&self) -> Result<i64> {
         self.axis().given_as_of(self.context.as_of.as_deref(), self.planned.recipe.zone())
     }
 
-    /// Reads `nodes` with the checks that decide which rows take part and whether those values are valid. If the
-    /// rows end here, it makes the other checks too.
+    /// Reads `nodes`, with the checks that they need.
     pub fn reader<'r>(&'r self, graph: &Graph, source: &'r dyn Source, nodes: &[Option<NodeId>]) -> Result<Reader<'r>> {
-        let skipped = self.planned.skipped();
-        let (absent, all) = (absent(graph, source), self.keyed.reshapes());
-        // The history is trimmed as the fit's rows were, or new rows would have another past than training had.
         let is_history = self.history().is_some_and(|rows| std::ptr::addr_eq(&**rows, source));
-        let trims = |check: &Check| {
-            is_history && check.when == When::Fit && check.effect.removes_rows() && !absent[check.rows.index()]
-        };
-        let checks = self
-            .keyed
-            .checks
-            .iter()
-            .filter(|check| (check.when != skipped || trims(check)) && !graph[check.rows].pending);
-        let is_rule = |check: &Check| check.effect == Effect::Dropped || (all && check.subject.is_none());
-        let live =
-            graph.reach(nodes.iter().flatten().copied().chain(checks.clone().filter(|c| is_rule(c)).map(|c| c.rows)));
-        let applies = |check: &&Check| {
-            let is_live = check.subject.is_some_and(|subject| live[subject.index()]);
-            let matters = check.effect == Effect::Rejected || (is_live && (all || check.effect == Effect::Refused));
-            is_rule(check) || (matters && !absent[check.rows.index()])
-        };
-        Reader::new(self.planned.recipe, graph, source, checks.filter(applies).cloned().collect(), nodes)
+        let checks = self.planned.checks(self.keyed, &absent(graph, source), is_history, nodes);
+        Reader::new(self.planned.recipe, graph, source, checks, nodes)
     }
 
     /// Makes times into points and equal keys into equal words. A row that lacks either gets no key at all.

@@ -42,7 +42,11 @@ impl<'p> Passes<'p> {
         let passes = &planned.plan.passes;
         let is_read = |pass: &Keyed| pass.outcomes.iter().any(|outcome| read.contains(&outcome.name.as_str()));
         let last = passes.iter().rposition(|pass| pass.is_ready && (pass.reshapes() || is_read(pass)));
-        let outcomes = passes[..last.map_or(0, |last| last + 1)].iter().flat_map(|pass| &pass.outcomes);
+        Self::giving(planned, passes[..last.map_or(0, |last| last + 1)].iter().flat_map(|pass| &pass.outcomes))
+    }
+
+    /// Those that give these outcomes, and no others.
+    pub(super) fn giving(planned: Planned<'p>, outcomes: impl Iterator<Item = &'p Outcome>) -> Self {
         Self { planned, required: outcomes.map(|outcome| outcome.name.as_str()).collect(), optional: HashSet::new() }
     }
 
@@ -88,7 +92,7 @@ impl<'p> Planned<'p> {
 
     /// The inputs, those that passes add among them, that the features and the rules about rows depend on. With
     /// `all`, those of the other outputs and the counts too.
-    fn read(&self, all: bool) -> HashSet<&'p str> {
+    pub fn read(&self, all: bool) -> HashSet<&'p str> {
         let Self { graph, plan, .. } = *self;
         let rules = |checks: &[Check]| -> Vec<NodeId> {
             let is_rule = |check: &Check| check.subject.is_none() && check.effect != Effect::Rejected;

@@ -79,7 +79,7 @@ impl<'a> Staged<'a> {
     pub(crate) fn run_all(&mut self, passes: &Passes, settings: &Settings) -> Result<()> {
         while self.next(passes).is_some() {
             if self.store.is_none() {
-                refuse_reserved_names(self.source())?;
+                refuse_reserved_names(self.source().schema().fields().iter().map(|field| field.name().as_str()))?;
             }
             self.run_next(passes, settings)?;
         }
@@ -124,7 +124,7 @@ impl<'a> Staged<'a> {
         Ok(findings)
     }
 
-    fn pass<'p>(&'p mut self, passes: &Passes<'p>, settings: &'p Settings) -> Result<Pass<'p, 'a>> {
+    pub(super) fn pass<'p>(&'p mut self, passes: &Passes<'p>, settings: &'p Settings) -> Result<Pass<'p, 'a>> {
         let (input, context, planned) = (&self.rows, &self.context, passes.planned);
         let next = passes.next(&**input, |name| context.tables.contains_key(name));
         let (at, outcomes) = next.ok_or_else(|| Error::data("Every pass has been run."))?;
@@ -136,8 +136,8 @@ impl<'a> Staged<'a> {
     }
 }
 
-fn refuse_reserved_names(source: &dyn Source) -> Result<()> {
-    source.schema().fields().iter().map(|field| field.name()).find(|name| is_staged(name)).map_or(Ok(()), |name| {
+pub(super) fn refuse_reserved_names<'n>(mut names: impl Iterator<Item = &'n str>) -> Result<()> {
+    names.find(|name| is_staged(name)).map_or(Ok(()), |name| {
         Err(Error::data(format!("The name `{name}` begins as samefit's own columns do. Rename it.")).in_column(name))
     })
 }

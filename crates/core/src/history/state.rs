@@ -2,19 +2,27 @@
 
 use std::collections::VecDeque;
 
+use dyn_clone::DynClone;
+
 use super::accumulate::Accumulator;
 use super::axis::{Axis, Length};
+use super::saved::{Loader, Saver};
 use super::word::{MISSING, Word};
 use crate::types::Type;
 
 /// Times never go back, from one call to the next.
-pub trait State: Send + 'static {
+pub trait State: DynClone + Send + 'static {
     fn push(&mut self, time: i64, value: Word);
     /// The function of the rows pushed so far, as seen from `time`.
     fn read(&mut self, time: i64) -> Word;
     /// Starts on another entity.
     fn clear(&mut self);
+    fn save(&self, out: &mut Saver);
+    /// Makes a new state the one that was saved.
+    fn load(&mut self, saved: &mut Loader) -> Option<()>;
 }
+
+dyn_clone::clone_trait_object!(State);
 
 /// Which of the rows so far a function sees.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,6 +35,7 @@ pub enum Frame {
 }
 
 /// A function of the values in a frame.
+#[derive(Clone)]
 pub struct Framed<A> {
     accumulator: A,
     frame: Frame,
@@ -97,9 +106,30 @@ impl<A: Accumulator> State for Framed<A> {
         self.rows.clear();
         self.count = 0;
     }
+
+    /// A result depends on its frame alone, so where the rows are kept, they are all that is needed.
+    fn save(&self, out: &mut Saver) {
+        if self.frame != Frame::All {
+            return out.rows(&self.rows);
+        }
+        out.put(&self.count);
+        if self.count > 0 {
+            self.accumulator.save(out);
+        }
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        if self.frame != Frame::All {
+            saved.rows()?.into_iter().for_each(|(time, value)| self.push(time, value));
+            return Some(());
+        }
+        self.count = saved.take()?;
+        if self.count > 0 { self.accumulator.load(saved) } else { Some(()) }
+    }
 }
 
 /// Hides rows from a state until they are more than `delay` old.
+#[derive(Clone)]
 pub struct Delayed {
     state: Box<dyn State>,
     delay: Length,
@@ -135,9 +165,20 @@ impl State for Delayed {
         self.state.clear();
         self.waiting.clear();
     }
+
+    fn save(&self, out: &mut Saver) {
+        self.state.save(out);
+        out.rows(&self.waiting);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        self.state.load(saved)?;
+        saved.rows().map(|rows| self.waiting = rows)
+    }
 }
 
 /// The value of the `n`th latest row.
+#[derive(Clone)]
 pub struct Nth {
     n: usize,
     latest: VecDeque<Word>,
@@ -166,9 +207,18 @@ impl State for Nth {
     fn clear(&mut self) {
         self.latest.clear();
     }
+
+    fn save(&self, out: &mut Saver) {
+        out.values(self.latest.iter().copied());
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.values().map(|values| self.latest = values.into())
+    }
 }
 
 /// What the latest row saw of `earlier`, or its own value less that.
+#[derive(Clone)]
 pub struct Lag<S> {
     earlier: S,
     /// The values' type, if they are subtracted.
@@ -182,7 +232,7 @@ impl<S: State> Lag<S> {
     }
 }
 
-impl<S: State> State for Lag<S> {
+impl<S: State + Clone> State for Lag<S> {
     #[inline(always)]
     fn push(&mut self, time: i64, value: Word) {
         let before = self.earlier.read(time);
@@ -207,9 +257,20 @@ impl<S: State> State for Lag<S> {
         self.earlier.clear();
         self.result = MISSING;
     }
+
+    fn save(&self, out: &mut Saver) {
+        self.earlier.save(out);
+        out.value(self.result);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        self.earlier.load(saved)?;
+        saved.value().map(|result| self.result = result)
+    }
 }
 
 /// How long ago a row last had a value.
+#[derive(Clone)]
 pub struct Since {
     pub axis: Axis,
     pub latest: Option<i64>,
@@ -226,6 +287,14 @@ impl State for Since {
 
     fn clear(&mut self) {
         self.latest = None;
+    }
+
+    fn save(&self, out: &mut Saver) {
+        out.put(&self.latest);
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        saved.take().map(|latest| self.latest = latest)
     }
 }
 
@@ -247,6 +316,7 @@ impl Limit {
 }
 
 /// The latest value, while it is within the limit.
+#[derive(Clone)]
 pub struct Forward {
     pub limit: Limit,
     /// Its time, and the rows since.
@@ -265,5 +335,17 @@ impl State for Forward {
 
     fn clear(&mut self) {
         self.latest = None;
+    }
+
+    fn save(&self, out: &mut Saver) {
+        let (value, time, rows) = self.latest.unwrap_or((MISSING, 0, 0));
+        out.value(value);
+        out.put(&(time, rows));
+    }
+
+    fn load(&mut self, saved: &mut Loader) -> Option<()> {
+        let (value, (time, rows)) = (saved.value()?, saved.take()?);
+        self.latest = (value != MISSING).then_some((value, time, rows));
+        Some(())
     }
 }

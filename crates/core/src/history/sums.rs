@@ -3,6 +3,7 @@
 //! Values of similar size are summed in fixed point. Others move the sum to one of any width, which reads the same.
 
 use arrow_buffer::i256;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::stats::exact::{Dyadic, ExactSum, decompose};
 
@@ -26,7 +27,8 @@ fn scale_for(x: f64, spare: i32) -> i32 {
     (decompose(x).1 - spare).clamp(*USUAL_SCALES.start(), *USUAL_SCALES.end())
 }
 
-#[derive(Clone, Default)]
+/// Its fields, and those of [`Scatter`], are part of the format of online state.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sum {
     fixed: i128,
     scale: i32,
@@ -100,13 +102,22 @@ impl Sum {
 }
 
 /// The sums that give a sample's deviation.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scatter {
     values: i128,
+    #[serde(serialize_with = "save_halves", deserialize_with = "load_halves")]
     squares: i256,
     scale: i32,
     /// The values that didn't fit, and their squares.
     wide: Option<Box<[ExactSum; 2]>>,
+}
+
+fn save_halves<S: Serializer>(number: &i256, serializer: S) -> Result<S::Ok, S::Error> {
+    number.to_parts().serialize(serializer)
+}
+
+fn load_halves<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i256, D::Error> {
+    Deserialize::deserialize(deserializer).map(|(low, high)| i256::from_parts(low, high))
 }
 
 impl Scatter {

@@ -45,6 +45,10 @@ pub fn level(word: Word, ty: Type) -> Word {
     if ty == Type::Float && word == (-0.0f64).to_bits() { 0 } else { word }
 }
 
+pub fn reserved() -> Error {
+    Error::data(format!("This step reserves the integer {MISSING}. Cast the column that holds it to text."))
+}
+
 pub fn has_gaps(words: &[Word]) -> bool {
     vectorised(
         #[inline(always)]
@@ -90,9 +94,7 @@ impl Encoder {
                     || out.extend(values.iter().map(|n| n.map_or(MISSING, |n| n as Word))),
                 );
                 if has_gaps(&out[start..]) && values.contains(&Some(MISSING as i64)) {
-                    return Err(Error::data(format!(
-                        "This step reserves the integer {MISSING}. Cast the column that holds it to text."
-                    )));
+                    return Err(reserved());
                 }
             }
             Column::Booleans(values) => out.extend(values.iter().map(|b| b.get().map_or(MISSING, Word::from))),
@@ -154,13 +156,7 @@ impl Decoder {
     }
 
     pub fn value(&self, word: Word, ty: Type) -> Value {
-        match ty {
-            _ if word == MISSING => Value::Null,
-            Type::Float => Value::Float(f64::from_bits(word)),
-            Type::Boolean => Value::Boolean(word == 1),
-            Type::Text => Value::Text(self.text(&word.to_le_bytes()).into()),
-            _ => Value::from_integer(word as i64, ty),
-        }
+        value(word, ty, || self.text(&word.to_le_bytes()).into())
     }
 
     /// An array of [`data_type`].
@@ -198,6 +194,17 @@ impl Decoder {
             }
             _ => Arc::new(NullArray::new(words.len())),
         }
+    }
+}
+
+/// What a word stands for. `text` is called if that is text.
+pub fn value(word: Word, ty: Type, text: impl FnOnce() -> String) -> Value {
+    match ty {
+        _ if word == MISSING => Value::Null,
+        Type::Float => Value::Float(f64::from_bits(word)),
+        Type::Boolean => Value::Boolean(word == 1),
+        Type::Text => Value::Text(text()),
+        _ => Value::from_integer(word as i64, ty),
     }
 }
 

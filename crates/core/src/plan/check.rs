@@ -12,7 +12,7 @@ use crate::recipe::Invalid;
 use crate::source::Condition;
 use crate::types::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     /// The row was left out.
@@ -37,6 +37,11 @@ pub enum Effect {
 impl Effect {
     pub fn removes_rows(self) -> bool {
         matches!(self, Self::Dropped | Self::Rejected)
+    }
+
+    /// Whether the row goes on as it is.
+    pub fn only_counts(self) -> bool {
+        !self.removes_rows() && self != Self::Refused
     }
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, Effect, Field, Form, Suits, Table, Trail, When};
 use crate::error::{Error, Result, did_you_mean, each};
 use crate::graph::NodeId;
-use crate::history::{Axis, Feature, Function, Lookup, Periods, View};
+use crate::history::{Axis, Feature, Lookup, Periods};
 use crate::ops::Op;
 use crate::types::{Type, Value};
 
@@ -78,6 +78,8 @@ pub struct Outcome {
     pub name: String,
     /// Its name in the recipe.
     pub column: String,
+    /// The step that makes it, which may be later than its pass's first.
+    pub step: usize,
     pub ty: Type,
     pub rule: Rule,
     pub from: Option<NodeId>,
@@ -170,7 +172,7 @@ impl Table<'_> {
 
     pub fn outcome(&self, column: &str, ty: Type, rule: Rule, from: Option<NodeId>) -> Outcome {
         let name = format!("{STAGED}{}_{column}", self.step.map_or(0, |step| step + 1));
-        Outcome { name, column: column.into(), ty, rule, from, is_delayed: false }
+        Outcome { name, column: column.into(), step: self.step.unwrap_or_default(), ty, rule, from, is_delayed: false }
     }
 
     /// A column that starts at this step.
@@ -230,13 +232,7 @@ impl Table<'_> {
         let mut ahead: Vec<&str> = Vec::new();
         for outcome in self.passes.iter().flat_map(|pass| &pass.outcomes) {
             let carries = |from| self.graph.inputs(&self.graph.reach([from])).any(|name| ahead.contains(&name));
-            let reads_ahead = matches!(
-                outcome.rule,
-                Rule::Feature(
-                    Feature { function: Function::Backward(_) | Function::Linear(_), .. }
-                        | Feature { view: View::Whole, .. }
-                )
-            );
+            let reads_ahead = matches!(outcome.rule, Rule::Feature(feature) if feature.reads_later_rows());
             if self.label.staged.contains(&outcome.name) && (reads_ahead || outcome.from.is_some_and(carries)) {
                 ahead.push(&outcome.name);
             }

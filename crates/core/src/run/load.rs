@@ -103,13 +103,11 @@ impl<'a> Names<'a> {
         let Some(&(at, actual)) = self.0.get(name) else {
             if is_staged(name) {
                 return Err(Error::recipe(
-                    "This recipe has a step that reads other rows or another table, and this call has neither. Transform a \
-                     table instead, with the earlier rows as `history=`.",
+                    "This recipe has a step that reads other rows or another table, and this call has neither. Give the \
+                     earlier rows as `history=`, or keep them between calls with `sf.Online`.",
                 ));
             }
-            let hint = did_you_mean(name, self.0.keys().copied());
-            return Err(Error::data(format!("The input has no column `{name}`, which the fit had and needs.{hint}"))
-                .in_column(name));
+            return Err(absent(name, self.0.keys().copied()));
         };
         let is_numeric = |ty: Type| ty.is_number() || ty == Type::Boolean;
         let may_convert = match (actual, ty) {
@@ -121,6 +119,11 @@ impl<'a> Names<'a> {
         };
         if may_convert { Ok(at) } else { Err(mismatch(name, ty, &actual.to_string())) }
     }
+}
+
+pub(super) fn absent<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    let hint = did_you_mean(name, known);
+    Error::data(format!("The input has no column `{name}`, which the fit had and needs.{hint}")).in_column(name)
 }
 
 pub(super) fn mismatch(name: &str, ty: Type, found: &str) -> Error {

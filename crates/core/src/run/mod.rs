@@ -3,7 +3,9 @@
 mod ahead;
 mod batches;
 mod call;
+mod doubts;
 mod kept;
+mod lanes;
 mod load;
 mod matrix;
 mod number;
@@ -19,7 +21,7 @@ pub use batches::{Piece, RowNumbers, Transformed};
 pub use load::{Binding, load};
 pub use matrix::{Dense, Element, Order, Sparse};
 pub use program::{Input, Machine, Program};
-pub use row::{Given, Output, RowTransform};
+pub use row::{Given, Output, RowProgram, RowTransform};
 pub use schedule::Want;
 pub use share::{Made, Product, Share, Sourced};
 pub use tally::{Count, StepSummary, Summary, Tally, amount, complaint, grouped};

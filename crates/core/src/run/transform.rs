@@ -243,7 +243,7 @@ impl Transform {
 
     /// Without `counts`, only the checks that can fail or remove rows.
     pub(super) fn checks(&self, counts: bool) -> Vec<Check> {
-        let matters = |check: &&Check| counts || check.effect == Effect::Refused || check.effect.removes_rows();
+        let matters = |check: &&Check| counts || !check.effect.only_counts();
         self.checks.iter().filter(matters).cloned().collect()
     }
 

@@ -40,6 +40,10 @@ impl Absent {
         match *self {}
     }
 
+    pub fn create(&self, _: &str, _: &[u8]) -> Result<bool> {
+        match *self {}
+    }
+
     pub fn upload(&self, _: &str) -> Result<Upload> {
         match *self {}
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 
-use object_store::{MultipartUpload, ObjectStoreExt};
+use object_store::{MultipartUpload, ObjectStoreExt, PutMode};
 use samefit_core::Result;
 use tokio::task::JoinHandle;
 
@@ -22,6 +22,16 @@ pub struct Upload {
 }
 
 impl Bucket {
+    /// Writes a small object, unless there is one with this key.
+    pub fn create(&self, key: &str, bytes: &[u8]) -> Result<bool> {
+        let path = self.path(key)?;
+        match self.runtime.block_on(self.store.put_opts(&path, bytes.to_vec().into(), PutMode::Create.into())) {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(unwritable(&format!("{}/{key}", self.url), describe(&error))),
+        }
+    }
+
     pub fn upload(&self, key: &str) -> Result<Upload> {
         let upload = self.runtime.block_on(self.store.put_multipart(&self.path(key)?));
         let upload = upload.map_err(|error| unwritable(&format!("{}/{key}", self.url), describe(&error)))?;
