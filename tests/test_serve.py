@@ -126,9 +126,7 @@ def test_a_bad_request_is_told_what_is_wrong(serve):
         answer = client.post(body)
         assert (answer.status, answer.body["error"]["column"], answer.body["error"]["row"]) == (status, column, row)
         assert column is None or f"`{column}`" in answer.body["error"]["message"]
-        client.connection.close()
     assert client.ask("POST", "/transform", iter([b" " * (1 << 20)] * 5)).status == 413
-    client.connection.close()
     assert [client.post(ROW, query).status for query in ("?recrod=false", "?record=no")] == [400, 400]
     assert [client.ask("GET", path).status for path in ("/transform", "/", "/health")] == [405, 404, 200]
 

@@ -155,7 +155,7 @@ impl<'a> Pass<'_, 'a> {
     /// Reads `nodes`, with the checks that they need.
     pub fn reader<'r>(&'r self, graph: &Graph, source: &'r dyn Source, nodes: &[Option<NodeId>]) -> Result<Reader<'r>> {
         let is_history = self.history().is_some_and(|rows| std::ptr::addr_eq(&**rows, source));
-        let checks = self.planned.checks(self.keyed, &absent(graph, source), is_history, nodes);
+        let checks = Planned { graph, ..self.planned }.checks(self.keyed, &absent(graph, source), is_history, nodes);
         Reader::new(self.planned.recipe, graph, source, checks, nodes)
     }
 

@@ -241,6 +241,17 @@ impl Part {
     }
 }
 
+impl<'a> From<&'a Value> for Given<'a> {
+    #[inline(always)]
+    fn from(value: &'a Value) -> Self {
+        match value {
+            &Value::Float(x) => Self::Float(x),
+            Value::Text(text) => Self::Text(text),
+            other => Self::Other(other.clone()),
+        }
+    }
+}
+
 impl Given<'_> {
     /// Appends it to a column of the input's type.
     #[inline(always)]

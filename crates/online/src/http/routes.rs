@@ -8,7 +8,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body as _, Incoming};
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use hyper::http::request::Parts;
 use hyper::{Method, StatusCode};
 use samefit_core::online::Row;
@@ -89,7 +89,12 @@ pub async fn answer(service: &Arc<Service>, request: hyper::Request<Incoming>) -
     let (start, (head, body)) = (Instant::now(), request.into_parts());
     let (path, method) =
         ROUTES.into_iter().find(|(path, _)| *path == head.uri.path()).unwrap_or(("other", Method::GET));
-    let mut response = route(service, (path, &method), &head, body).await.unwrap_or_else(Refusal::into_response);
+    let mut unread = Some(body).filter(|body| !body.is_end_stream());
+    let mut response = route(service, (path, &method), &head, &mut unread).await.unwrap_or_else(Refusal::into_response);
+    // The connection ends rather than read the rest, and the client mustn't send its next request there.
+    if unread.is_some() {
+        response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    }
     if response.status() == StatusCode::METHOD_NOT_ALLOWED {
         response.headers_mut().insert(ALLOW, header(method.as_str()));
     }
@@ -102,7 +107,7 @@ async fn route(
     service: &Arc<Service>,
     (path, method): (&str, &Method),
     head: &Parts,
-    body: Incoming,
+    body: &mut Option<Incoming>,
 ) -> Result<Response, Refusal> {
     // Probes have no token, so they get the status and nothing more.
     let admitted = guard::admit(&head.headers, service.config.token.as_deref());
@@ -159,7 +164,7 @@ fn options<const N: usize>(head: &Parts, names: [&str; N]) -> Result<[Option<Str
     Ok(values)
 }
 
-async fn transform(service: &Service, head: &Parts, body: Incoming) -> Result<Response, Refusal> {
+async fn transform(service: &Service, head: &Parts, body: &mut Option<Incoming>) -> Result<Response, Refusal> {
     let (mut call, [record, as_of]) = (Call::default(), options(head, ["record", "as_of"])?);
     let wrong = |message| Refusal::new(StatusCode::BAD_REQUEST, message);
     call.request.peek =
@@ -234,17 +239,18 @@ impl Drop for Held<'_> {
     }
 }
 
-async fn read(service: &Service, mut body: Incoming, held: &mut Held<'_>) -> Result<Bytes, Refusal> {
+async fn read(service: &Service, unread: &mut Option<Incoming>, held: &mut Held<'_>) -> Result<Bytes, Refusal> {
     let (most, mut bytes) = (service.config.limits.body, Vec::new());
-    loop {
+    while let Some(body) = unread {
         if bytes.len() as u64 + body.size_hint().lower() > most as u64 {
             let message = format!("A body can have up to {most} bytes. Send fewer rows at a time.");
             return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
         }
-        let Some(frame) = body.frame().await else { return Ok(bytes.into()) };
+        let Some(frame) = body.frame().await else { break };
         let frame = frame.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "The body was cut short."))?;
         let data = frame.into_data().unwrap_or_default();
         if bytes.is_empty() && body.is_end_stream() && data.len() <= most {
+            *unread = None;
             return Ok(data);
         }
         bytes.extend_from_slice(&data);
@@ -257,4 +263,6 @@ async fn read(service: &Service, mut body: Incoming, held: &mut Held<'_>) -> Res
             ));
         }
     }
+    *unread = None;
+    Ok(bytes.into())
 }

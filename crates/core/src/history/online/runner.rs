@@ -247,11 +247,7 @@ impl Flight<'_> {
                 }
             },
         };
-        Ok(match value {
-            &Value::Float(x) => Given::Float(x),
-            Value::Text(text) => Given::Text(text),
-            other => Given::Other(other.clone()),
-        })
+        Ok(value.into())
     }
 
     /// `None` if the row is dropped by now.
