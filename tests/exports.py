@@ -13,7 +13,7 @@ import samefit as sf
 
 TOLERANCE = 1e-12
 """Of the larger of 1 and the value."""
-REFUSED = {"impute forest": "random forest", "call": "the function `f`", "hash": "hash of a float"}
+REFUSED = {"call": "the function `f`"}
 """The contract's cases that no dialect takes, with words of the refusal."""
 
 
@@ -23,12 +23,12 @@ def export(fitted, to, arguments, **options):
     )
 
 
-def on_duckdb(sql, table, tables=None, setup=""):
+def on_duckdb(sql, table, tables=None):
     """In a session whose settings would change a careless query's results."""
     with duckdb.connect() as session:
         session.execute(
             "SET TimeZone = 'Asia/Kathmandu'; SET default_order = 'DESC'; SET default_null_order = 'NULLS_FIRST';"
-            f"SET integer_division = true; {setup}"
+            "SET integer_division = true; SET default_collation = 'nocase'"
         )
         for name, rows in {"input": table, **(tables or {})}.items():
             session.register(name, rows)
@@ -119,7 +119,7 @@ def odd_table(names):
 
 
 def events(rows=240, seed=3):
-    """A few entities, around changes of New York's clocks, with tied times, gaps, and rows that lack a key or a time."""
+    """A few entities, around changes of New York's clocks, with tied times, gaps, and rows with no key or time."""
     rng = np.random.default_rng(seed)
 
     def gappy(values, share=0.25, type=None):
@@ -182,7 +182,12 @@ def corners():
     steps = [step for _ in range(15) for step in (sf.derive(a="if(a > b, a - b, a + b)"), sf.scale("a"))]
     yield Corner("a long chain", [*steps, sf.filter("a < 1")], table=counts.slice(0, 50))
 
-    steps = [sf.filter("x > 0"), sf.log("x"), sf.derive(hour="hour(at)"), sf.hash(["n", "on", "day", "ts"], buckets=7)]
+    steps = [
+        sf.filter("x > 0"),
+        sf.log("x"),
+        sf.derive(hour="hour(at)"),
+        sf.hash(["n", "on", "day", "ts", "at"], buckets=7),
+    ]
     yield Corner("a filter guards a log", steps, {"timezone": "America/New_York"}, table=history)
 
     def keyed(name, steps, has_ties=False, **arguments):
@@ -218,6 +223,7 @@ def corners():
         yield keyed(f"tied as-of join known at {known_at}", [step], True, tables={"t": other})
     steps = [sf.join("t", by={"n": "other"}, columns={"x": "its_x", "who": "its"})]
     steps += [sf.asof_join("t", by=[], time={"tick": "other"}, columns={"on": "its_on"}, tolerance=9)]
+    steps += [sf.derive(one="'a'"), sf.asof_join("t", by={"one": "who"}, time={"id": "other"}, columns={"n": "its_n"})]
     yield keyed("joins", steps, tables={"t": other})
 
 

@@ -144,3 +144,11 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing(tmp_path):
     os.close(ours)
     assert process.returncode == 130
     assert files(tmp_path) == ["in.parquet", "r.yaml"]
+
+
+def test_bash_completes_commands_and_their_values(samefit):
+    script = samefit("completions", "bash").stdout
+    for words, expected in [("samefit expo", "export"), ("samefit export fitted.json --to du", "duckdb-sql")]:
+        *_, before, last = words.split()
+        ask = f"COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _samefit samefit {last} {before}; echo $COMPREPLY"
+        assert subprocess.check_output(["bash"], input=f"{script}\n{ask}", text=True).strip() == expected

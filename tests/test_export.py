@@ -116,7 +116,7 @@ def test_text_that_duckdb_would_get_wrong_raises():
 @pytest.mark.parametrize(
     ("step", "options", "words"),
     [
-        (sf.derive(v="string(amount)"), {}, r"step 1 \(derive\): `v` needs a float as text"),
+        (sf.derive(v="regexp_replace(city, 'a*', '-')"), {}, r"step 1 \(derive\): `v` needs .* matches empty text"),
         (sf.filter("city rlike r'\\ba'"), {}, r"step 1 \(filter\).*boundary"),
         (
             sf.window(by=[], order_by="amount", features={"n": {"count": "id", "span": 2}}),

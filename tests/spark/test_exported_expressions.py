@@ -1,4 +1,4 @@
-"""Every function and operator, exported, gives in DuckDB and Spark what it does here, and is invalid on the same rows."""
+"""Every exported expression gives in DuckDB and Spark what it does here, and is invalid on the same rows."""
 
 import math
 import re
@@ -11,10 +11,6 @@ from test_expressions import GROUPS, INEXACT, RUNS, TABLE
 import samefit as sf
 
 RUNS = [run for run in RUNS if run[1] != "America/Sao_Paulo"]
-REFUSALS = {
-    "duckdb-sql": "a float as text|matches empty text|run together",
-    "spark-sql": "matches empty text|run together",
-}
 
 
 def fit(expressions, zone):
@@ -33,7 +29,7 @@ def accepted(expressions, zone, to):
         try:
             sf.export(fit([expression], zone), to)
         except sf.RecipeError as error:
-            assert re.search(REFUSALS[to], str(error))
+            assert re.search("matches empty text|run together", str(error))
         else:
             yield expression
 

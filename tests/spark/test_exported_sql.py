@@ -38,6 +38,13 @@ def test_an_invalid_value_raises_even_if_nothing_reads_its_column(spark):
         session.sql(sf.export(fit(sf.log("amount")), "spark-sql")).count()
 
 
+def test_a_collation_makes_no_levels_equal(spark):
+    rows = pa.table({"c": ["a", "A", "b"]})
+    session, fitted = careless(spark, t=rows), fit(sf.ordinal(), data=rows)
+    session.sql("SELECT c COLLATE UTF8_LCASE AS c FROM t").createTempView("input")
+    assert_agrees(to_arrow(session.sql(sf.export(fitted, "spark-sql"))), fitted.transform(rows), in_order=False)
+
+
 def test_rejects_come_from_a_table_of_any_name(spark):
     fitted, session = fit(sf.filter("age > 9"), sf.log("change"), invalid="quarantine"), careless(spark, input=NEW)
     session.conf.set("spark.sql.variable.substitute", "false")

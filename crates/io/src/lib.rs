@@ -171,8 +171,10 @@ pub fn open_for_inverse(location: &str, fitted: &Fitted, settings: &Settings) ->
 pub fn is_fitted(location: &str) -> bool {
     let start = || Input::open(location).and_then(|input| input.read(0..input.size().min(64))).unwrap_or_default();
     let begins = |start: Vec<u8>| String::from_utf8_lossy(&start).split_whitespace().collect::<String>();
+    // A pipe can be read only once.
+    let is_pipe = location == "-" || std::fs::metadata(location).is_ok_and(|facts| !facts.is_file());
     matches!(Reference::resolve(location), Ok(Some(_)))
-        || (location != "-" && begins(start()).trim_start_matches('\u{feff}').starts_with(r#"{"samefit":"#))
+        || (!is_pipe && begins(start()).trim_start_matches('\u{feff}').starts_with(r#"{"samefit":"#))
 }
 
 /// Opens a fitted file, or `name@version` in a [`Store`].

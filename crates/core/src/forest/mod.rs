@@ -30,7 +30,7 @@ struct Inner {
 
 /// What the leaves stand for.
 #[derive(Debug, Serialize, Deserialize)]
-enum Answers {
+pub enum Answers {
     /// The forest gives the mean of its trees' numbers.
     Numbers(Vec<f64>),
     /// It gives the commonest of this many classes, and of a tie the first.
@@ -81,11 +81,11 @@ impl Code {
 /// A row moves on to `next` or, if its value in `slot` is above the threshold, to the node after that. A column has
 /// two slots, with a gap as the lowest number in one and the highest in the other. A leaf leads to itself.
 #[derive(Clone, Copy, Debug)]
-struct Node {
-    threshold: f64,
-    slot: u16,
-    answer: u16,
-    next: u32,
+pub struct Node {
+    pub threshold: f64,
+    pub slot: u16,
+    pub answer: u16,
+    pub next: u32,
 }
 
 impl Packed {
@@ -156,6 +156,11 @@ impl Hash for Forest {
 impl Forest {
     /// A node's slot must be able to name each.
     pub const MOST_COLUMNS: usize = 1 << 15;
+
+    /// Each tree's nodes, and what their answers stand for.
+    pub fn parts(&self) -> (&[Vec<Node>], &Answers) {
+        (&self.0.trees, &self.0.answers)
+    }
 
     /// How many columns it reads.
     pub fn width(&self) -> usize {

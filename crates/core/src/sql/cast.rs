@@ -1,19 +1,19 @@
 //! Casts that need no zone.
 
 use super::dialect::PLAIN_DAYS;
-use super::terms::{Refusal, Sql, Term, Written};
+use super::terms::{Sql, Term};
 use crate::expr::Arithmetic::{Divide, FloorQuotient, Multiply};
 use crate::time::{DAY, SECOND};
 use crate::types::Type::{self, Boolean, Date, Float, Instant, Integer, Text, Timestamp};
 
 impl Sql {
-    pub fn cast(&self, x: Term, from: Type, to: Type) -> Written {
+    pub fn cast(&self, x: Term, from: Type, to: Type) -> Term {
         let (s, count) = (self, self.convert(x, Integer));
         let (x, with) = (s.convert(x, from), |arithmetic, n| s.arithmetic(arithmetic, count, s.integer(n)));
-        Ok(match (from, to) {
+        match (from, to) {
             _ if from == to => x,
             (Text, _) => s.read(x, to),
-            (Float, Text) if !s.is_spark() => return Err(Refusal::in_expression("a float as text")),
+            (Float, Text) if !s.is_spark() => s.write_float(x),
             (Date | Timestamp, Text) if !s.is_spark() => {
                 let (days, (first, last)) =
                     (if from == Date { count } else { with(FloorQuotient, DAY) }, PLAIN_DAYS.into_inner());
@@ -31,7 +31,25 @@ impl Sql {
             (Date, _) => with(Multiply, DAY),
             (Timestamp | Instant, Integer) => with(FloorQuotient, SECOND),
             _ => s.arithmetic(Divide, s.cast_to(count, Float), s.float(SECOND as f64)),
-        })
+        }
+    }
+
+    /// As Java writes a float, from DuckDB's digits: `1.0`, `1.5E7`, `Infinity`.
+    fn write_float(&self, x: Term) -> Term {
+        let (s, written) = (self, term!(self, Text, "CAST(abs({x}) AS VARCHAR)"));
+        let mantissa = term!(s, Text, "split_part({written}, 'e', 1)");
+        let digits = term!(s, Text, "ltrim(replace({mantissa}, '.', ''), '0')");
+        let places = format!("length(split_part({mantissa}, '.', 2))");
+        let exponent =
+            format!("coalesce(try_cast(split_part({written}, 'e', 2) AS INT), 0) + length({digits}) - {places} - 1");
+        let long = term!(
+            s,
+            Text,
+            "{digits}[1] || '.' || coalesce(nullif(rtrim({digits}[2:], '0'), ''), '0') || 'E' || ({exponent})"
+        );
+        let plain = format!("WHEN {x} = 0 OR (abs({x}) >= 1e-3 AND abs({x}) < 1e7) THEN {written}");
+        let size = term!(s, Text, "CASE WHEN isinf({x}) THEN 'Infinity' {plain} ELSE {long} END");
+        term!(s, Text, "CASE WHEN isnan({x}) THEN 'NaN' WHEN signbit({x}) THEN '-' || {size} ELSE {size} END")
     }
 
     fn truncate(&self, x: Term) -> Term {

@@ -135,7 +135,7 @@ impl Catalog<'_> {
             types.into_iter().map(|(name, ty)| (name, nodes.columns[name], ty)).collect();
         inputs.sort_by_key(|(_, term, _)| term.id);
 
-        let (mut layout, mut taken) = (Layout::new(&nodes.sql, [body.as_str()]), HashSet::new());
+        let (mut layout, mut taken) = (Layout::new(&nodes.sql, [body.as_str()], &[]), HashSet::new());
         let mut parameters = Vec::new();
         for &(name, term, ty) in &inputs {
             let parameter = SPARK.quoted(&unique(stem(name), &mut taken));

@@ -112,11 +112,11 @@ impl Query<'_> {
         self.add("", Stage::Append { columns });
 
         let s = self.sql();
-        let entity = partition(
-            keys.iter().zip(&table.keys).map(|(ours, theirs)| format!("coalesce({ours}, {theirs})")).collect(),
-        );
+        let either = |ours: &Term, theirs: &str| format!("CASE WHEN {is_ours} THEN {ours} ELSE {theirs} END");
+        let entity =
+            partition(keys.iter().zip(&table.keys).map(|(ours, theirs)| either(ours, &theirs.to_string())).collect());
         let known = if written == own { own.to_string() } else { format!("greatest({own}, {written})") };
-        let over = format!("OVER ({entity}ORDER BY coalesce({time}, {known}) ASC NULLS FIRST)");
+        let over = format!("OVER ({entity}ORDER BY {} ASC NULLS FIRST)", either(&time, &known));
         let best = |x: Term, rank: Term| {
             s.staged(x.ty, format!("{}({x}, {rank}) {over}", s.dialect.pick("max_by", "arg_max_null")))
         };

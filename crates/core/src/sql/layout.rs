@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::terms::{About, Kind, Sql, references};
+use super::terms::{About, Kind, Sql, Term, references};
 
 /// A longer formula isn't written inside another.
 const LONGEST_INLINE: usize = 110;
@@ -21,13 +21,15 @@ pub struct Layout<'a> {
 struct Uses {
     count: usize,
     is_inside: bool,
+    is_column: bool,
 }
 
 impl<'a> Layout<'a> {
-    /// For these texts, which refer to terms.
-    pub fn new<'t>(sql: &'a Sql, texts: impl IntoIterator<Item = &'t str>) -> Self {
+    /// For these texts, which refer to terms. The `columns` among those must have names.
+    pub fn new<'t>(sql: &'a Sql, texts: impl IntoIterator<Item = &'t str>, columns: &[Term]) -> Self {
         let mut layout = Self { terms: sql.terms.borrow(), used: BTreeMap::new(), names: HashMap::new() };
         layout.count_uses(texts);
+        columns.iter().for_each(|term| _ = layout.used.entry(term.id).and_modify(|uses| uses.is_column = true));
         layout.choose_names();
         layout
     }
@@ -56,6 +58,8 @@ impl<'a> Layout<'a> {
             let length = text.len() + self.inner(id).map(|inner| lengths[&inner]).sum::<usize>();
             let is_named = match kind {
                 Kind::Literal => false,
+                Kind::Formula if uses.is_column => true,
+                Kind::Formula if self.is_plain_cast(id) => false,
                 Kind::Formula => uses.count > 1 || (uses.is_inside && length > LONGEST_INLINE),
                 Kind::List | Kind::Staged(_) | Kind::Column(_) => true,
             };
@@ -67,6 +71,14 @@ impl<'a> Layout<'a> {
             lengths.insert(id, names.get(&id).map_or(length, String::len));
         }
         self.names = names;
+    }
+
+    /// Whether it is a cast of a table's column, which is clearer than a name and no more work.
+    fn is_plain_cast(&self, id: usize) -> bool {
+        let text = self.term(id).1;
+        text.starts_with("CAST(#")
+            && text.matches(' ').count() == 2
+            && self.inner(id).all(|inner| matches!(self.term(inner).0, Kind::Column(_)))
     }
 
     pub fn term(&self, id: usize) -> (Kind, &str) {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::lists::listed;
 use super::nodes::Nodes;
-use super::terms::{Kind, Sql, Term, joined};
+use super::terms::{Sql, Term, joined};
 use crate::expr::{Function, Math};
 use crate::graph::NodeId;
 use crate::ops::{Curve, Op, Polyline, Real};
@@ -12,56 +13,16 @@ use crate::types::Value;
 
 const FEW: usize = 12;
 
-/// The type of a list's items. Times and booleans go by their counts.
-fn listed(ty: Type) -> Type {
-    if matches!(ty, Float | Type::Text) { ty } else { Integer }
-}
-
 fn floats(numbers: &[f64]) -> Vec<Value> {
     numbers.iter().map(|&x| Value::Float(x)).collect()
 }
 
 impl Sql {
-    /// A constant list, named after `x`. Its type is that of its items.
-    pub fn list(&self, values: &[Value], ty: Type, x: Term, what: &str) -> Term {
-        let (ty, name) = (listed(ty), self.dialect.type_name(listed(ty)));
-        let items =
-            values.iter().map(|value| value.as_count().map(Value::Integer).or(value.to_type(ty)).unwrap_or_default());
-        let text = if self.is_spark() {
-            // It folds to a constant, and is much quicker to compile than as many literals.
-            let json = serde_json::to_string(&items.collect::<Vec<_>>()).expect("plain data");
-            format!("from_json({}, 'ARRAY<{name}>')", self.dialect.text(&json))
-        } else {
-            let item = |value| match value {
-                Value::Null => "NULL".into(),
-                Value::Integer(n) => n.to_string(),
-                other => self.dialect.literal(&other, ty).unwrap_or_default(),
-            };
-            format!("CAST([{}] AS {name}[])", joined(items.map(item), ", "))
-        };
-        self.named(self.verbatim(ty, Kind::List, text), &format!("{} {what}", self.stem_of(x)))
-    }
-
-    /// The item at a position from 0. Null past the end.
-    pub fn item(&self, list: Term, at: impl std::fmt::Display) -> String {
-        self.dialect.pick(format!("get({list}, {at})"), format!("{list}[{at} + 1]"))
-    }
-
-    /// Folds a list into `start`, by a `step` from `_sum` and `_next`.
-    pub fn fold(&self, list: &str, start: &str, step: &str) -> String {
-        let lambda = self.dialect.lambda("_sum, _next");
-        self.dialect.pick(
-            format!("aggregate({list}, {start}, {lambda} {step})"),
-            format!("list_reduce({list}, {lambda} {step}, {start})"),
-        )
-    }
-
     /// How many of a rising list's `count` items are at or below `x`. For a null, 0.
     fn search(&self, list: Term, count: usize, x: Term) -> Term {
         let strides = joined((0..=count.max(1).ilog2()).rev().map(|bit| 1u64 << bit), ", ");
-        let strides = self.dialect.pick(format!("array({strides})"), format!("[{strides}]"));
         let step = format!("CASE WHEN {} <= {x} THEN _sum + _next ELSE _sum END", self.item(list, "_sum + _next - 1"));
-        self.named(self.formula(Integer, self.fold(&strides, "0", &step)), &self.stem_of(x))
+        self.named(self.formula(Integer, self.fold(&self.array(&strides), "0", &step)), &self.stem_of(x))
     }
 
     /// The position of `keys` among `levels`, which has as many values for each.

@@ -94,7 +94,7 @@ impl<'a> Nodes<'a> {
             Op::Pick(levels) => s.pick(levels.values(), s.convert(made(0), Integer), node.ty),
             Op::Bucket(edges) => self.passed(args[0], edges),
             Op::Polyline(line) => self.polyline(args[0], line),
-            &Op::Hash { buckets, .. } => s.hash(arg(0), buckets)?,
+            &Op::Hash { buckets, .. } => s.hash(arg(0), buckets),
             Op::MoreThan(most) => {
                 let count = joined((0..args.len()).map(|at| format!("CAST({} IS TRUE AS INT)", arg(at))), " + ");
                 term!(s, Boolean, "{count} > {most}")
@@ -103,7 +103,7 @@ impl<'a> Nodes<'a> {
             Op::Infinite => s.is_infinite(arg(0)),
             Op::Untrue => s.formula(Boolean, format!("{} IS NOT TRUE", arg(0))),
             Op::Lost => s.formula(Boolean, format!("{} IS NOT NULL AND {} IS NULL", made(0), made(1))),
-            Op::Forest(_) => refuse("impute", "a random forest", "Fill by another `strategy`, perhaps with `by`.")?,
+            Op::Forest(forest) => s.forest(forest, arg(0), &(1..args.len()).map(arg).collect::<Vec<_>>()),
             Op::Call(signature) => {
                 refuse("call", &format!("the function `{}`", signature.function), "Write it as a `derive` step.")?
             }
@@ -122,6 +122,8 @@ impl<'a> Nodes<'a> {
         let x = s.cast_to(column, ty);
         let x = match ty {
             Type::Null | Type::Other => column,
+            // The column's collation, or the session's, could make different levels equal.
+            Text if !s.is_spark() => s.missing_to_null(term!(s, Text, "CAST({column} AS VARCHAR) COLLATE C")),
             Float | Text => s.missing_to_null(x),
             _ => x,
         };
@@ -185,7 +187,7 @@ impl<'a> Nodes<'a> {
             }
             &Function::Math(math) => s.math(math, x),
             &Function::Round { places, to_even } => s.round(x, places, to_even),
-            &Function::Cast { from, to } => s.cast(made(&nodes[0]), from, to)?,
+            &Function::Cast { from, to } => s.cast(made(&nodes[0]), from, to),
             &Function::Text(text) => s.text(text, &args),
             Function::Matches(pattern) => s.matches(x, s.regex(pattern.source())?),
             Function::Extract(pattern, group) => s.extract(x, pattern, *group)?,

@@ -198,7 +198,7 @@ impl<'a> Query<'a> {
             });
         }
         let rejects = self.scope.export.rejects && due.iter().any(|check| check.effect == Effect::Rejected);
-        self.judge("Reads the values, and judges each row by the first rule that it breaks.", branches, rejects);
+        self.judge("Judges each row by the first rule that it breaks.", branches, rejects);
         Ok(())
     }
 
@@ -212,8 +212,7 @@ impl<'a> Query<'a> {
         }
         let (s, case) =
             (self.sql(), format!("CASE\n      {}\n      ELSE 'keep'\n    END", joined(branches, "\n      ")));
-        let verdict = s.staged(Text, s.dialect.pick(format!("explode(array({case}))"), format!("unnest([{case}])")));
-        let verdict = s.named(verdict, "verdict");
+        let verdict = s.named(s.unnest(Text, &s.array(&case)), "verdict");
         let columns = self.own.iter().map(|(_, term)| *term).chain([verdict]);
         let rejects = rejects.then(|| (format!("{verdict} NOT IN ('keep', 'drop')"), columns.collect()));
         self.add(comment, Stage::Keep { condition: format!("{verdict} = 'keep'"), rejects });

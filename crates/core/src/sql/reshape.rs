@@ -122,11 +122,7 @@ impl Query<'_> {
             format!("{step}: a gap would add over {limit} rows. If no time is a mistake, raise the step's `limit`");
         let too_many = self.nodes.failure(term!(s, Boolean, "greatest({before}, {after}) > {limit}"), &message, None);
 
-        let range = s.dialect.pick(
-            format!("explode(sequence(-{before}, {after}))"),
-            format!("unnest(generate_series(-{before}, {after}))"),
-        );
-        let offset = s.named(s.staged(Integer, range), "offset");
+        let offset = s.named(s.unnest(Integer, &s.sequence(format!("-{before}"), after)), "offset");
         let from = term!(s, Integer, "CASE WHEN {offset} < 0 THEN {previous} ELSE {time} END");
         let count = term!(s, Integer, "CASE WHEN {offset} < 0 THEN {before} + 1 + {offset} ELSE {offset} END");
         let (added, is_given) = (later(from, count), s.named(term!(s, Boolean, "{offset} = 0"), "is given"));

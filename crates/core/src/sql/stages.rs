@@ -55,6 +55,11 @@ impl Stage {
         }
     }
 
+    /// What it refers to beside that: the columns that it gives, and those of the rows that wait.
+    fn given(&self) -> Option<String> {
+        matches!(self, Self::Group { .. } | Self::Join { .. }).then(|| joined(self.columns(), " "))
+    }
+
     /// The terms that must have names, as later stages couldn't compute them.
     fn columns(&self) -> Vec<Term> {
         match self {
@@ -95,7 +100,6 @@ struct Writer<'a> {
     rows: Rows,
     waiting: Vec<Rows>,
     rejects: Vec<String>,
-    comment: String,
 }
 
 /// Each stage comes with a comment, which may be empty.
@@ -106,19 +110,25 @@ pub fn write(sql: &Sql, stages: &[(String, Stage)], ending: &Ending) -> String {
         texts.push(joined(outputs.iter().map(|output| output.term).chain(*order), " "));
         columns.extend(outputs.iter().filter(|output| is_awkward(&output.name)).map(|output| output.term));
     }
-    // What is used twice gets a name.
-    texts.push(joined(columns, " "));
-    let layout = Layout::new(sql, texts.iter().map(String::as_str));
+    texts.extend(stages.iter().filter_map(|(_, stage)| stage.given()));
+    let layout = Layout::new(sql, texts.iter().map(String::as_str), &columns);
     let (tables, waiting, rejects) = (Vec::new(), Vec::new(), Vec::new());
-    let mut writer = Writer { sql, layout, tables, rows: Rows::default(), waiting, rejects, comment: String::new() };
+    let mut writer = Writer { sql, layout, tables, rows: Rows::default(), waiting, rejects };
+    let mut comments = Vec::new();
     for (comment, stage) in stages {
-        if !comment.is_empty() {
-            writer.comment = format!("-- {}\n", remark(comment, LONGEST_COMMENT));
-        }
-        writer.provide(&stage.texts().concat());
+        let (text, first) = (stage.texts().concat(), writer.tables.len());
+        writer.provide(&text);
+        // A verdict's comment goes with the verdict, and not with the values that it reads.
+        let place = if matches!(stage, Stage::Keep { .. }) { first.max(writer.tables.len() - 1) } else { first };
+        comments.extend((!comment.is_empty()).then_some((place, comment)));
         writer.stage(stage);
     }
     let last = writer.ending(ending);
+    for (place, comment) in comments.into_iter().rev() {
+        if let Some(table) = writer.tables.get_mut(place) {
+            table.insert_str(0, &format!("-- {}\n", remark(comment, LONGEST_COMMENT)));
+        }
+    }
     format!("WITH\n{}\n{last}\n", writer.tables.join(",\n"))
 }
 
@@ -129,7 +139,7 @@ fn list(items: impl IntoIterator<Item = String>) -> String {
 impl Writer<'_> {
     fn add_table(&mut self, select: String) {
         self.rows.table = format!("samefit_{}", self.tables.len() + 1);
-        self.tables.push(format!("{}{} AS (\n  {select}\n)", std::mem::take(&mut self.comment), self.rows.table));
+        self.tables.push(format!("{} AS (\n  {select}\n)", self.rows.table));
     }
 
     fn name(&self, term: Term) -> String {

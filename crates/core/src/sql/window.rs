@@ -282,7 +282,15 @@ impl Query<'_> {
             }
             terms.push(term);
         }
-        self.add(self.describe(pass), Stage::Compute(terms.clone()));
+        let is_timed = |it: &&Outcome| {
+            matches!(it.rule, Rule::Feature(Feature { frame: Frame::Span(_), .. } | Feature { delay: Some(_), .. }))
+        };
+        let note = if outcomes.iter().any(is_timed) {
+            ". A RANGE goes by the time, with the row's number as further digits"
+        } else {
+            ""
+        };
+        self.add(self.describe(pass) + note, Stage::Compute(terms.clone()));
         self.judge_ties(failures);
         Ok(terms)
     }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::SIDES;
 use super::evidence::{Evidence, Pair, Side};
+use super::report::rounded;
 
 #[derive(Debug, Serialize)]
 pub struct Cause {
@@ -66,25 +67,21 @@ pub fn explain(evidence: &Evidence) -> (Vec<Cause>, Option<String>) {
     (causes, relation)
 }
 
-/// A number to about ten digits.
-fn brief(x: f64) -> Value {
-    Value::Float(format!("{x:.9e}").parse().unwrap_or(x))
-}
-
 fn filled(evidence: &Evidence) -> Option<Cause> {
     let side = (0..2).find(|&side| evidence.missing_only[1 - side] == evidence.differing)?;
     let Side { fill: Some((fill, _)), has_other_fills: false, .. } = evidence.sides[side] else { return None };
-    let value = fill.map_or("one value".into(), |fill| brief(fill).to_string());
+    let value = fill.map_or("one value".into(), |fill| rounded(fill, 10).to_string());
     let words = format!("{} has {value} wherever {} has a gap", SIDES[side], SIDES[1 - side]);
     (evidence.differing > 1 && evidence.missing_in_both == 0).then_some(Cause { kind: CauseKind::Filled, words })
 }
 
 impl Line {
     fn words(self, slack: f64) -> String {
-        let slope =
-            Some(brief(self.slope)).filter(|slope| *slope != Value::Float(1.0)).map(|slope| format!("{slope} * "));
+        let slope = Some(rounded(self.slope, 10))
+            .filter(|slope| *slope != Value::Float(1.0))
+            .map(|slope| format!("{slope} * "));
         let sign = if self.offset < 0.0 { '-' } else { '+' };
-        let offset = (self.offset.abs() > slack).then(|| format!(" {sign} {}", brief(self.offset.abs())));
+        let offset = (self.offset.abs() > slack).then(|| format!(" {sign} {}", rounded(self.offset.abs(), 10)));
         format!("B = {}A{}", slope.unwrap_or_default(), offset.unwrap_or_default())
     }
 }

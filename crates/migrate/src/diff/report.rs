@@ -72,6 +72,11 @@ pub fn shown(value: &Value) -> String {
     if *value == Value::Null { "missing".into() } else { one_line(&value.quoted()) }
 }
 
+/// To so many significant digits.
+pub fn rounded(x: f64, digits: usize) -> Value {
+    Value::Float(format!("{x:.0$e}", digits - 1).parse().unwrap_or(x))
+}
+
 pub fn one_line(text: &str) -> String {
     text.chars().map(|ch| if ch.is_control() { ch.escape_default().to_string() } else { ch.into() }).collect()
 }
@@ -94,7 +99,7 @@ fn key(values: &[Value]) -> String {
 impl fmt::Display for ColumnDifference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "`{}` differs in {}", one_line(&self.column), amount(self.cells, "row"))?;
-        self.largest.iter().try_for_each(|largest| write!(f, ", by up to {largest:.2e}"))?;
+        self.largest.iter().try_for_each(|largest| write!(f, ", by up to {}", rounded(*largest, 3)))?;
         for (count, side) in self.missing_only_in.into_iter().zip(SIDES).filter(|(count, _)| *count > 0) {
             write!(f, "; {} missing only in {side}", grouped(count))?;
         }
