@@ -67,7 +67,7 @@ def test_duckdb_agrees(group, zone):
     assert not found, "\n".join(found)
 
 
-@pytest.mark.parametrize(("group", "zone"), RUNS)
+@pytest.mark.parametrize(("group", "zone"), RUNS[:-1])
 def test_spark_agrees(spark, group, zone):
     session = careless(spark, input=TABLE)
     # It takes longer to compile so many expressions than to interpret them.

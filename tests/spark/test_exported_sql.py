@@ -28,7 +28,10 @@ def fit(*steps, data=TRAIN, **settings):
 )
 def test_corners_agree_without_ansi_mode_too(spark, corner):
     fitted, session = corner.fitted(), careless(spark, False, input=corner.rows, **corner.arguments.get("tables", {}))
-    got = to_arrow(session.sql(export(fitted, "spark-sql", corner.arguments)))
+    sql = export(fitted, "spark-sql", corner.arguments)
+    if corner.name == "a long chain":
+        session.sql(re.search("SET .*", sql)[0])
+    got = to_arrow(session.sql(sql))
     assert_agrees(got, fitted.transform(corner.rows, **corner.arguments), in_order=False)
 
 

@@ -142,13 +142,15 @@ impl Catalog<'_> {
             parameters.push(format!("{parameter} {}", SPARK.type_name(if ty == Type::Null { Type::Text } else { ty })));
             layout.names.insert(term.id, parameter);
         }
-        let body = with_layers(&mut layout, &body, &inputs.iter().map(|(_, term, _)| term.id).collect());
+        let layers =
+            layout.layers(references(&body).map(|(_, id)| id), &inputs.iter().map(|(_, term, _)| term.id).collect());
+        let (body, note) = (with_layers(&mut layout, &body, &layers), SPARK.depth_note(layers.len()));
 
         let (start, place) = self.prefix.split_last().expect("a name has a part");
         let name = unique(format!("{start}{}", stem(name)), &mut self.names);
         let name = joined(place.iter().chain([&name]).map(|part| SPARK.quoted(part)), ".");
         self.statements += &format!(
-            "\nCREATE OR REPLACE FUNCTION {name}({})\nRETURNS {returns}\nCOMMENT {}\nRETURN\n  {body};\n",
+            "\n{note}CREATE OR REPLACE FUNCTION {name}({})\nRETURNS {returns}\nCOMMENT {}\nRETURN\n  {body};\n",
             parameters.join(", "),
             SPARK.message(comment)
         );
@@ -159,8 +161,7 @@ impl Catalog<'_> {
 }
 
 /// An expression has no way to name a value but a lambda's parameter, so each layer is a list of one struct.
-fn with_layers(layout: &mut Layout, body: &str, parameters: &HashSet<usize>) -> String {
-    let layers = layout.layers(references(body).map(|(_, id)| id), parameters);
+fn with_layers(layout: &mut Layout, body: &str, layers: &[Vec<usize>]) -> String {
     let mut text = String::new();
     for (layer, number) in layers.iter().zip(1..) {
         let fields = layer.iter().map(|id| format!("'{}', {}", layout.names[id], layout.definition(*id, "")));

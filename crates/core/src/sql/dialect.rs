@@ -169,6 +169,20 @@ impl Dialect {
         format!("{}({message})", self.pick("raise_error", "error"))
     }
 
+    /// Spark can't parse `>>` once it has seen an `array`.
+    pub fn shifted_right(self, x: impl std::fmt::Display, bits: u32) -> String {
+        self.pick(format!("shiftright({x}, {bits})"), format!("({x} >> {bits})"))
+    }
+
+    /// Spark's analyser takes a few rounds for each layer, and gives up after 100 unless it is told otherwise.
+    pub fn depth_note(self, layers: usize) -> String {
+        let note = format!(
+            "-- If Spark reaches its `maxIterations`: SET spark.sql.analyzer.maxIterations = {}\n",
+            10 * layers
+        );
+        if self == Self::Spark && layers > 20 { note } else { String::new() }
+    }
+
     pub fn lambda(self, parameters: &str) -> String {
         match self {
             Self::Spark if parameters.contains(',') => format!("({parameters}) ->"),

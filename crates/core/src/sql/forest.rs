@@ -29,7 +29,7 @@ impl Sql {
         let [threshold, slot, next] = [(0, Float, "thresholds"), (1, Integer, "slots"), (2, Integer, "branches")]
             .map(|(at, ty, what)| s.item(list(at, ty, what), "_sum"));
         // A slot is twice its column's position, and one more if gaps go right. A leaf leads to itself.
-        let value = s.item(s.formula(Float, s.array(&joined(columns, ", "))), format!("({slot} >> 1)"));
+        let value = s.item(s.formula(Float, s.array(&joined(columns, ", "))), s.dialect.shifted_right(&slot, 1));
         let step = format!("{next} + CAST(coalesce({value} > {threshold}, {slot} % 2 = 1) AS INT)");
         let leaf = s.fold(&s.sequence(1, height), "_item", &step);
         let heard = s.map(s.list(&roots, Integer, wanted, "roots"), &s.item(list(3, Integer, "answers"), leaf));

@@ -9,6 +9,8 @@ use super::terms::{About, Kind, Sql, Term, references};
 
 /// A longer formula isn't written inside another.
 const LONGEST_INLINE: usize = 110;
+/// A single short operation may be written twice, which saves a layer.
+const LONGEST_REPEATED: usize = 90;
 
 pub struct Layout<'a> {
     terms: Ref<'a, IndexMap<(Kind, String), About>>,
@@ -41,7 +43,7 @@ impl<'a> Layout<'a> {
         let mut below = usize::MAX;
         while let Some((&id, _)) = used.range(..below).next_back() {
             // What stands in a lambda would be computed for each element.
-            let times = if ["->", "lambda"].iter().any(|mark| self.term(id).1.contains(mark)) { 2 } else { 1 };
+            let times = if ["->", "lambda"].iter().any(|mark| self.term(id).1.contains(mark)) { 3 } else { 1 };
             for inner in self.inner(id) {
                 let uses = used.entry(inner).or_default();
                 (uses.count, uses.is_inside) = (uses.count + times, true);
@@ -55,11 +57,15 @@ impl<'a> Layout<'a> {
         let (mut lengths, mut numbers, mut names) = (HashMap::new(), HashMap::new(), HashMap::new());
         for (&id, uses) in &self.used {
             let (kind, text) = self.term(id);
-            let length = text.len() + self.inner(id).map(|inner| lengths[&inner]).sum::<usize>();
+            let own = text.len() - self.inner(id).map(|inner| inner.to_string().len() + 2).sum::<usize>();
+            let length = own + self.inner(id).map(|inner| lengths[&inner]).sum::<usize>();
+            let is_simple = |inner| names.contains_key(&inner) || self.term(inner).0 == Kind::Literal;
             let is_named = match kind {
                 Kind::Literal => false,
                 Kind::Formula if uses.is_column => true,
-                Kind::Formula if self.is_plain_cast(id) => false,
+                Kind::Formula if uses.count == 2 && length <= LONGEST_REPEATED && self.inner(id).all(is_simple) => {
+                    false
+                }
                 Kind::Formula => uses.count > 1 || (uses.is_inside && length > LONGEST_INLINE),
                 Kind::List | Kind::Staged(_) | Kind::Column(_) => true,
             };
@@ -71,14 +77,6 @@ impl<'a> Layout<'a> {
             lengths.insert(id, names.get(&id).map_or(length, String::len));
         }
         self.names = names;
-    }
-
-    /// Whether it is a cast of a table's column, which is clearer than a name and no more work.
-    fn is_plain_cast(&self, id: usize) -> bool {
-        let text = self.term(id).1;
-        text.starts_with("CAST(#")
-            && text.matches(' ').count() == 2
-            && self.inner(id).all(|inner| matches!(self.term(inner).0, Kind::Column(_)))
     }
 
     pub fn term(&self, id: usize) -> (Kind, &str) {

@@ -129,7 +129,7 @@ pub fn write(sql: &Sql, stages: &[(String, Stage)], ending: &Ending) -> String {
             table.insert_str(0, &format!("-- {}\n", remark(comment, LONGEST_COMMENT)));
         }
     }
-    format!("WITH\n{}\n{last}\n", writer.tables.join(",\n"))
+    format!("{}WITH\n{}\n{last}\n", sql.dialect.depth_note(writer.tables.len()), writer.tables.join(",\n"))
 }
 
 fn list(items: impl IntoIterator<Item = String>) -> String {

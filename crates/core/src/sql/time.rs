@@ -76,12 +76,16 @@ impl Sql {
         term!(self, Timestamp, "convert_timezone('UTC', {name}, {x})", "timezone({name}, {x})")
     }
 
-    /// When a zone's clocks read `clock`. The engines choose differently around a change, so that is worked out from
-    /// the offsets a day before and after.
+    /// When a zone's clocks read `clock`. Where an engine would choose otherwise around a change, that is worked
+    /// out from the offsets a day before and after.
     pub fn instant(&self, zone: &Zone, clock: Term, origin: Option<Term>) -> Term {
         let (s, clock) = (self, self.convert(clock, Integer));
         if let Some(offset) = zone.fixed_offset() {
             return s.arithmetic(Subtract, clock, s.integer(offset));
+        }
+        if s.is_spark() && origin.is_none() {
+            let (name, clock) = (s.string(zone.listed_name()), s.convert(clock, Timestamp));
+            return s.convert(term!(s, Timestamp, "convert_timezone({name}, 'UTC', {clock})"), Integer);
         }
         let offset_at =
             |instant: Term| s.formula(Integer, format!("{} - {instant}", s.convert(s.clock(zone, instant), Integer)));
