@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from samefit._frames import Frame
 from samefit._reports import Run, Summary
 
 _MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
-_TEXT = object if pd.__version__.startswith("2.") else "str"
+_COPIES_ON_WRITE = not pd.__version__.startswith("2.")
+_TEXT = pd.api.types.pandas_dtype("str" if _COPIES_ON_WRITE else object)
+_ARROW_TEXT = getattr(_TEXT, "storage", None) == "pyarrow"
 
 
 class PandasFrame(Frame):
@@ -35,12 +38,15 @@ class PandasFrame(Frame):
         (made, reasons, summary), planned, positions = job.run_in_place(limits, keeps_rejects)
         kept, rejected = (None, []) if positions is None else (rows.view(np.int64) for rows in positions)
         index = self._frame.index if kept is None else self._frame.index.take(kept)
-        exported = iter(made.to_columns(limits))
+        exported = iter(made.to_columns(limits, _ARROW_TEXT))
         labels = {str(label): label for label in self._frame.columns}
         columns = {}
         for name, _, passed in planned:
             if passed is None:
                 values = _from_column(*next(exported)[1:])
+            elif kept is None and _COPIES_ON_WRITE:
+                columns[labels.get(name, name)] = self._columns[passed]
+                continue
             else:
                 values = self._columns[passed].array
                 values = values.copy() if kept is None else values.take(kept)
@@ -77,13 +83,15 @@ def _to_column(name: str, array: Any, recipe: _native.Recipe) -> _native.Column:
 
 
 def _from_table(table: _native.Table, limits: _native.Limits) -> Any:
-    return pd.DataFrame({name: _from_column(*column) for name, *column in table.to_columns(limits)}, copy=False)
+    return pd.DataFrame({name: _from_column(*column) for name, *column in table.to_columns(limits, _ARROW_TEXT)}, copy=False)
 
 
 def _from_column(kind: str, values: Any, missing: Any) -> Any:
     """Integers and booleans are nullable whether or not one is missing, so that types never follow the values."""
     if kind == "text":
-        return pd.array(values, dtype=_TEXT)
+        if isinstance(values, list):
+            return pd.array(values, dtype=_TEXT)
+        return _TEXT.__from_arrow__(sys.modules["pyarrow"].chunked_array(values))
     if kind in ("integer", "boolean") and (values.dtype != np.int8 or missing is not None):
         masked = pd.arrays.BooleanArray if kind == "boolean" else pd.arrays.IntegerArray
         return masked(values, np.zeros(len(values), bool) if missing is None else missing)

@@ -11,10 +11,11 @@ use arrow_array::{
     Array, ArrayRef, BooleanArray, Float64Array, Int64Array, PrimitiveArray, StructArray, new_null_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field};
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyList;
+use pyo3_arrow::PyChunkedArray;
 use samefit_core::{Given, Result, Type, Value};
 
 use crate::call::Outcome;
@@ -107,10 +108,12 @@ pub enum Flat {
     Integers(Vec<i64>),
     Booleans(Vec<bool>),
     Texts(Vec<ArrayRef>),
+    /// Text for a library that holds it in Arrow.
+    Arrow(Vec<ArrayRef>),
 }
 
 /// A column's values, and where they are missing if they can't show that themselves.
-pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef]) -> Result<(Flat, Option<Vec<bool>>)> {
+pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef], arrow_text: bool) -> Result<(Flat, Option<Vec<bool>>)> {
     fn join<T: ArrowPrimitiveType>(chunks: &[ArrayRef], missing: T::Native) -> Vec<T::Native> {
         let mut all = Vec::with_capacity(chunks.iter().map(|chunk| chunk.len()).sum());
         for chunk in chunks.iter().map(|chunk| chunk.as_primitive::<T>()) {
@@ -128,6 +131,7 @@ pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef]) -> Result<(Flat, Opti
         (_, Type::Float | Type::Null) => {
             return Ok((Flat::Floats(join::<Float64Type>(&cast_all(DataType::Float64)?, f64::NAN)), None));
         }
+        (_, Type::Text) if arrow_text => return Ok((Flat::Arrow(cast_all(DataType::LargeUtf8)?), None)),
         (_, Type::Text | Type::Other) => return Ok((Flat::Texts(cast_all(DataType::Utf8View)?), None)),
         (DataType::Int8, _) => Flat::Flags(join::<Int8Type>(&cast_all(DataType::Int8)?, 0)),
         (DataType::Int32, _) => Flat::Codes(join::<Int32Type>(&cast_all(DataType::Int32)?, 0)),
@@ -142,12 +146,20 @@ pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef]) -> Result<(Flat, Opti
         }
     };
     let has_nulls = chunks.iter().any(|chunk| chunk.null_count() > 0);
-    let missing = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|row| chunk.is_null(row)));
-    Ok((flat, has_nulls.then(|| missing.collect())))
+    Ok((flat, has_nulls.then(|| missing(chunks))))
+}
+
+fn missing(chunks: &[&ArrayRef]) -> Vec<bool> {
+    let (mut missing, mut start) = (vec![false; chunks.iter().map(|chunk| chunk.len()).sum()], 0);
+    for chunk in chunks {
+        chunk.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| missing[start + row] = true));
+        start += chunk.len();
+    }
+    missing
 }
 
 impl Flat {
-    /// A NumPy array or, for text, a list.
+    /// A NumPy array or, for text, a list or an Arrow stream.
     pub fn into_python(self, py: Python) -> PyResult<Bound<PyAny>> {
         Ok(match self {
             Self::Floats(values) => PyArray1::from_vec(py, values).into_any(),
@@ -155,6 +167,10 @@ impl Flat {
             Self::Codes(values) => PyArray1::from_vec(py, values).into_any(),
             Self::Integers(values) => PyArray1::from_vec(py, values).into_any(),
             Self::Booleans(values) => PyArray1::from_vec(py, values).into_any(),
+            Self::Arrow(chunks) => {
+                let field = Field::new("", DataType::LargeUtf8, true);
+                Bound::new(py, PyChunkedArray::try_new(chunks, field.into())?)?.into_any()
+            }
             Self::Texts(chunks) => {
                 PyList::new(py, chunks.iter().flat_map(|chunk| chunk.as_string_view()).collect::<Vec<_>>())?.into_any()
             }

@@ -86,12 +86,14 @@ impl Table {
         Self::join(columns, self.0.rows().unwrap_or(0) as usize)
     }
 
-    fn to_columns<'py>(&self, py: Python<'py>, limits: &Limits) -> Outcome<Vec<Exported<'py>>> {
+    #[pyo3(signature = (limits, arrow_text=false))]
+    fn to_columns<'py>(&self, py: Python<'py>, limits: &Limits, arrow_text: bool) -> Outcome<Vec<Exported<'py>>> {
         let (schema, mut flats) = (self.0.schema(), Vec::new());
         let flatten = |(): &mut (), at: usize| {
             arrays::flatten(
                 schema.field(at).data_type(),
                 &self.0.batches().iter().map(|batch| batch.column(at)).collect::<Vec<_>>(),
+                arrow_text,
             )
         };
         let keep = |flat| {

@@ -7,8 +7,12 @@ use super::sources::Reshaped;
 use super::tape::Tape;
 use super::word::{Decoder, Word, rank};
 use crate::error::Result;
+use crate::parallel::map_in_order;
 use crate::plan::Effect;
 use crate::types::Type;
+
+/// Fewer entities than this aren't worth a thread.
+const MANY: usize = 1 << 15;
 
 /// The aggregates, in no order.
 pub struct Entities {
@@ -26,8 +30,13 @@ impl<'a> Pass<'_, 'a> {
         let Entities { columns, counted, history, input, decoder } =
             self.fold(as_of)?.map_or_else(|| self.aggregate_in_order(as_of), Ok)?;
         let order = self.order_of_keys(&columns, &decoder);
-        let in_order = |column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
-        let tapes = columns.into_iter().map(|column| in_order(column).map(Tape::from)).collect::<Result<_>>()?;
+        let in_order = |(): &mut (), column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
+        let (mut tapes, threads) = (Vec::new(), if order.len() < MANY { 1 } else { self.settings.threads });
+        let keep = |kept| {
+            tapes.push(Tape::from(kept));
+            Ok(())
+        };
+        map_in_order(columns.into_iter().map(Ok), threads, || (), in_order, keep, || Ok(()))?;
         let notes = self.overlap(history.as_ref(), &input);
         let later = input.summary.rows_out - counted;
         let mut summary = self.account(input.summary);

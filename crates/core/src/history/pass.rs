@@ -170,8 +170,11 @@ impl<'a> Pass<'_, 'a> {
             #[inline(always)]
             || {
                 let or = |time: Word, otherwise| if time == MISSING { otherwise } else { time as i64 };
-                let low = times.iter().fold(i64::MAX, |low, &time| low.min(or(time, i64::MAX)));
-                (low, times.iter().fold(i64::MIN, |high, &time| high.max(or(time, i64::MIN))))
+                let (mut low, mut high) = (i64::MAX, i64::MIN);
+                for &time in times.iter() {
+                    (low, high) = (low.min(or(time, i64::MAX)), high.max(or(time, i64::MIN)));
+                }
+                (low, high)
             },
         );
         for (key, ty) in keys.iter_mut().zip(self.key_types()).filter(|(_, ty)| *ty == Type::Float) {

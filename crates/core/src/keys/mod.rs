@@ -30,6 +30,9 @@ pub enum Key<'a> {
 const NUMBER: u64 = 32;
 const LONG_TEXT: u64 = 33;
 
+/// Guessing at this many keys brings their slots into the cache together.
+const RUN: usize = 1024;
+
 impl Keys {
     pub fn len(&self) -> usize {
         self.short.len() + self.long.len()
@@ -68,7 +71,13 @@ impl Keys {
     pub fn of_rows(columns: &[&Column]) -> Self {
         let mut keys = Self::default();
         keys.reserve(columns[0].len());
-        for_each_key(columns, |row, key| _ = keys.insert(key, row as u32));
+        let (cells, mut unused) = (cells(columns), Vec::new());
+        for_each_key(columns, |row, key| {
+            if row % RUN == 0 {
+                keys.short.guess(&cells[row..cells.len().min(row + RUN)], &mut unused);
+            }
+            keys.insert(key, row as u32);
+        });
         keys
     }
 
@@ -76,7 +85,7 @@ impl Keys {
     pub fn absorb(&mut self, other: &Self) -> Vec<(u32, u32)> {
         let (mut numbers, mut ours) = (Vec::with_capacity(other.len()), Vec::new());
         let (cells, theirs): (Vec<_>, Vec<_>) = other.short.iter().unzip();
-        for (cells, theirs) in cells.chunks(1024).zip(theirs.chunks(1024)) {
+        for (cells, theirs) in cells.chunks(RUN).zip(theirs.chunks(RUN)) {
             self.number_cells(cells, &mut ours, |keys, at| keys.number(Key::Short(cells[at])));
             numbers.extend(theirs.iter().copied().zip(ours.iter().copied()));
         }
@@ -98,7 +107,6 @@ impl Keys {
         self.get(key).unwrap_or_else(|| self.insert(key, self.len() as u32))
     }
 
-    #[cold]
     pub fn insert(&mut self, key: Key, number: u32) -> u32 {
         match key {
             Key::Short(key) => self.short.insert(key, number),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
 
 /// The cache lines that are still to be fetched.
 #[derive(Default)]
@@ -19,8 +19,9 @@ impl<'a> Ahead<'a> {
     pub fn aim(&self, array: &'a dyn Array, start: usize, rows: usize) {
         let floats = || array.as_primitive_opt::<Float64Type>().map(|array| (array.values().inner(), 8));
         let integers = || array.as_primitive_opt::<Int64Type>().map(|array| (array.values().inner(), 8));
+        let times = || array.as_primitive_opt::<TimestampMicrosecondType>().map(|array| (array.values().inner(), 8));
         let views = || array.as_string_view_opt().map(|array| (array.views().inner(), 16));
-        let bytes = floats().or_else(integers).or_else(views);
+        let bytes = floats().or_else(integers).or_else(views).or_else(times);
         let bytes = bytes.and_then(|(bytes, width)| bytes.get(start * width..(start + rows) * width));
         self.0.set(bytes.unwrap_or_default().as_chunks().0);
     }

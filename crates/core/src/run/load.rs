@@ -196,7 +196,7 @@ fn read(array: &dyn Array, rows: Range<usize>, out: &mut Column) -> Option<()> {
         (D::Timestamp(unit, _), Column::Integers(out)) => match unit {
             U::Second => scaled::<arrow::TimestampSecondType>(array, rows, out, 1_000_000, 1)?,
             U::Millisecond => scaled::<arrow::TimestampMillisecondType>(array, rows, out, 1000, 1)?,
-            U::Microsecond => scaled::<arrow::TimestampMicrosecondType>(array, rows, out, 1, 1)?,
+            U::Microsecond => integers(array.as_primitive::<arrow::TimestampMicrosecondType>(), rows, out, Some)?,
             U::Nanosecond => scaled::<arrow::TimestampNanosecondType>(array, rows, out, 1, 1000)?,
         },
         (_, Column::Integers(out)) => downcast_integer_array!(
@@ -254,10 +254,10 @@ fn integers<T: ArrowPrimitiveType>(
     array: &arrow_array::PrimitiveArray<T>,
     rows: Range<usize>,
     out: &mut Vec<Option<i64>>,
-    f: impl Fn(T::Native) -> Option<i64>,
+    f: impl Fn(T::Native) -> Option<i64> + Copy,
 ) -> Option<()> {
     let values = &array.values()[rows.clone()];
-    simd::map(values, out, &f);
+    simd::map(values, out, f);
     let fits = simd::count(values, |value| f(value).is_none()) == 0
         || out.iter().zip(rows.clone()).all(|(value, row)| value.is_some() || array.is_null(row));
     for_each_null(array.nulls(), rows, |at| out[at] = None);
@@ -269,7 +269,7 @@ fn scaled<T>(array: &dyn Array, rows: Range<usize>, out: &mut Vec<Option<i64>>, 
 where
     T: ArrowPrimitiveType<Native = i64>,
 {
-    integers(array.as_primitive::<T>(), rows, out, |n| n.div_euclid(per).checked_mul(times))
+    integers(array.as_primitive::<T>(), rows, out, move |n| n.div_euclid(per).checked_mul(times))
 }
 
 fn text(array: &dyn Array, rows: impl Iterator<Item = Option<usize>>, out: &mut Texts) {

@@ -18,6 +18,7 @@ mod tally;
 mod transform;
 
 pub use batches::{Piece, RowNumbers, Transformed};
+pub use kept::{all_bits, positions};
 pub use load::{Binding, load};
 pub use matrix::{Dense, Element, Order, Sparse};
 pub use program::{Input, Machine, Program};
