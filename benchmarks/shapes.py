@@ -2,13 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import peers
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from race import Job
 from workloads import Table
+
+import samefit as sf
 
 DATA = Path(__file__).parent.parent / "data"
 USUAL = Table(rows=1_000_000, numbers=8, few_levels=(5, 20), many_levels=(3000,), seed=7)
@@ -23,6 +29,7 @@ class Shape:
     few: list[str]
     many: list[str]
     object_columns: bool = False
+    files: int = 1
 
     def recipe(self) -> dict:
         steps = Table.recipe(self)["steps"]
@@ -81,8 +88,26 @@ SHAPES: dict[str, Callable[[], Shape]] = {
     "float32": lambda: numbers(lambda column: column.cast(pa.float32())),
     "object columns": lambda: replace(usual(), object_columns=True),
     "4,000 chunks": lambda: chunks(250),
+    "2,000 files": lambda: replace(usual(), files=2000),
     "flights": lambda: real(
         "flights.csv.gz", ["dep_time", "arr_time", "air_time", "distance"], ["carrier", "origin"], ["tailnum", "dest"]
     ),
     "penguins": lambda: real("penguins.csv", ["bill_length_mm", "body_mass_g"], ["island", "sex"], ["species"]),
 }
+
+
+def job(name: str) -> Job:
+    shape = SHAPES[name]()
+
+    def polars(frame: pl.DataFrame) -> pl.DataFrame:
+        rows = frame.lazy().cast({pl.Categorical: pl.String})
+        return rows.select(peers.polars_fit(shape, rows)).collect()
+
+    # Polars flags the missing values of every column, even one that has none.
+    compared = all(shape.data[column].null_count for column in shape.few) and name != "float32"
+    recipe, layout = sf.Recipe.from_dict(shape.recipe()), {"object_columns": shape.object_columns, "files": shape.files}
+    return Job(recipe, shape.data, polars, compared=compared, **layout)
+
+
+def jobs() -> dict[str, Callable[[], Job]]:
+    return {name: partial(job, name) for name in SHAPES}

@@ -1,20 +1,14 @@
-"""Times each row-wise step, fit and transform, beside scikit-learn and Polars: `python steps.py [NAME...]`.
+"""Each step alone, fit and transform, as samefit and its peers do it."""
 
-A name picks the jobs that start with it. Each library gets the table in the form that suits it best, and is timed on
-that alone. Where Polars computes the same thing, the results are compared first. Exits 1 if a step is slower.
-"""
-
-import argparse
 import json
-import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
-import polars.testing
+from race import Job
 from sklearn import preprocessing as skp
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import VarianceThreshold
@@ -49,14 +43,13 @@ def table(rows: int) -> pl.DataFrame:
 
 
 @dataclass
-class Job:
+class Timed:
     name: str
     columns: list[str]
     step: sf.Step
     polars: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     sklearn: Callable[[np.ndarray], object] | None = None
     compared: bool = True
-    """False where Polars's version gives other numbers, such as another hash's."""
     target: str | None = None
 
 
@@ -112,13 +105,15 @@ def polars_require(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 ANGLE = pl.col("hour") * (2 * np.pi / 24)
-JOBS = [
-    Job("select", FULL, sf.select("a", "c"), lambda frame: frame.select("a", "c")),
-    Job("drop", FULL, sf.drop("a", "c"), lambda frame: frame.drop("a", "c")),
-    Job("rename", FULL, sf.rename(a="e"), lambda frame: frame.rename({"a": "e"})),
-    Job("cast", FULL, sf.cast(dict.fromkeys(FULL, "integer")), lambda frame: frame.cast(pl.Int64)),
-    Job("filter", FULL, sf.filter("a > 10 and b < 50"), lambda frame: frame.filter(pl.col("a") > 10, pl.col("b") < 50)),
-    Job(
+STEPS = [
+    Timed("select", FULL, sf.select("a", "c"), lambda frame: frame.select("a", "c")),
+    Timed("drop", FULL, sf.drop("a", "c"), lambda frame: frame.drop("a", "c")),
+    Timed("rename", FULL, sf.rename(a="e"), lambda frame: frame.rename({"a": "e"})),
+    Timed("cast", FULL, sf.cast(dict.fromkeys(FULL, "integer")), lambda frame: frame.cast(pl.Int64)),
+    Timed(
+        "filter", FULL, sf.filter("a > 10 and b < 50"), lambda frame: frame.filter(pl.col("a") > 10, pl.col("b") < 50)
+    ),
+    Timed(
         "derive",
         FULL,
         sf.derive(e="a * b + c / d", f="case when a > b then a else b end"),
@@ -127,80 +122,80 @@ JOBS = [
             f=pl.when(pl.col("a") > pl.col("b")).then("a").otherwise("b"),
         ),
     ),
-    Job("require", FULL, sf.require("a > 0 and b < 1e9"), polars_require),
-    Job("drop_missing", GAPPY, sf.drop_missing(GAPPY), pl.DataFrame.drop_nulls),
-    Job(
+    Timed("require", FULL, sf.require("a > 0 and b < 1e9"), polars_require),
+    Timed("drop_missing", GAPPY, sf.drop_missing(GAPPY), pl.DataFrame.drop_nulls),
+    Timed(
         "drop_columns",
         GAPPY,
         sf.drop_columns(missing_above=0.8, constant=True),
         polars_drop_columns,
         VarianceThreshold().fit_transform,
     ),
-    Job(
+    Timed(
         "flag_missing",
         GAPPY,
         sf.flag_missing(),
         select(ALL, ALL.is_null().cast(pl.Int8).name.suffix("_missing")),
         MissingIndicator().fit_transform,
     ),
-    Job(
+    Timed(
         "impute median",
         GAPPY,
         sf.impute(),
         select(ALL.fill_null(ALL.median())),
         SimpleImputer(strategy="median").fit_transform,
     ),
-    Job(
+    Timed(
         "impute mean",
         GAPPY,
         sf.impute(strategy="mean"),
         select(ALL.fill_null(ALL.mean())),
         SimpleImputer().fit_transform,
     ),
-    Job(
+    Timed(
         "impute median by",
         [*GAPPY, "city"],
         sf.impute(GAPPY, by="city"),
         select(pl.col(GAPPY).fill_null(pl.col(GAPPY).median().over("city")), pl.col("city")),
     ),
-    Job(
+    Timed(
         "impute expression",
         ["a", "b", "w"],
         sf.impute("w", strategy="expression", expr="a * b"),
         lambda frame: frame.with_columns(pl.col("w").fill_null(pl.col("a") * pl.col("b"))),
     ),
-    Job("impute forest", [*FULL, "x"], sf.impute("x", strategy="forest"), sklearn=sklearn_forest),
-    Job("log", FULL, sf.log(kind="log1p"), select(ALL.log1p()), skp.FunctionTransformer(np.log1p).fit_transform),
-    Job("power", FULL[:1], sf.power(), sklearn=skp.PowerTransformer(standardize=False).fit_transform),
-    Job("clip limits", FULL, sf.clip(min=5, max=100), select(ALL.clip(5, 100))),
-    Job(
+    Timed("impute forest", [*FULL, "x"], sf.impute("x", strategy="forest"), sklearn=sklearn_forest),
+    Timed("log", FULL, sf.log(kind="log1p"), select(ALL.log1p()), skp.FunctionTransformer(np.log1p).fit_transform),
+    Timed("power", FULL[:1], sf.power(), sklearn=skp.PowerTransformer(standardize=False).fit_transform),
+    Timed("clip limits", FULL, sf.clip(min=5, max=100), select(ALL.clip(5, 100))),
+    Timed(
         "clip quantiles",
         FULL,
         sf.clip(quantiles=[0.01, 0.99]),
         select(ALL.clip(ALL.quantile(0.01, "linear"), ALL.quantile(0.99, "linear"))),
     ),
-    Job(
+    Timed(
         "scale standard",
         FULL,
         sf.scale(),
         select((ALL - ALL.mean()) / ALL.std(ddof=0)),
         skp.StandardScaler().fit_transform,
     ),
-    Job(
+    Timed(
         "scale minmax",
         FULL,
         sf.scale(method="minmax"),
         select((ALL - ALL.min()) / (ALL.max() - ALL.min())),
         skp.MinMaxScaler().fit_transform,
     ),
-    Job(
+    Timed(
         "scale robust",
         FULL,
         sf.scale(method="robust"),
         select((ALL - ALL.median()) / (ALL.quantile(0.75, "linear") - ALL.quantile(0.25, "linear"))),
         skp.RobustScaler().fit_transform,
     ),
-    Job(
+    Timed(
         "quantile",
         FULL,
         sf.quantile(),
@@ -208,15 +203,19 @@ JOBS = [
         skp.QuantileTransformer().fit_transform,
         compared=False,
     ),
-    Job(
+    Timed(
         "bin edges",
         FULL,
         sf.bin(edges=[10, 20, 50]),
         select(sum((edge <= ALL).cast(pl.Int32) for edge in [10, 20, 50]).name.keep()),
     ),
-    Job("bin quantile", FULL, sf.bin(count=10), polars_bins, skp.KBinsDiscretizer(10, encode="ordinal").fit_transform),
-    Job("cyclic", ["hour"], sf.cyclic(period=24), select(ANGLE.sin().alias("hour_sin"), ANGLE.cos().alias("hour_cos"))),
-    Job(
+    Timed(
+        "bin quantile", FULL, sf.bin(count=10), polars_bins, skp.KBinsDiscretizer(10, encode="ordinal").fit_transform
+    ),
+    Timed(
+        "cyclic", ["hour"], sf.cyclic(period=24), select(ANGLE.sin().alias("hour_sin"), ANGLE.cos().alias("hour_cos"))
+    ),
+    Timed(
         "lump",
         MANY,
         sf.lump(min_count=5),
@@ -228,22 +227,22 @@ JOBS = [
             )
         ),
     ),
-    Job("one_hot", FEW, sf.one_hot(), pl.DataFrame.to_dummies, skp.OneHotEncoder().fit_transform),
-    Job(
+    Timed("one_hot", FEW, sf.one_hot(), pl.DataFrame.to_dummies, skp.OneHotEncoder().fit_transform),
+    Timed(
         "ordinal",
         MANY,
         sf.ordinal(MANY),
         polars_by_level(lambda x, seen: x.cast(pl.Enum(seen["level"])).to_physical()),
         skp.OrdinalEncoder().fit_transform,
     ),
-    Job(
+    Timed(
         "frequency",
         MANY,
         sf.frequency(),
         lambda frame: frame.select((pl.len().over(name) / pl.len()).alias(name) for name in MANY),
     ),
-    Job("hash", MANY, sf.hash(buckets=64), select(ALL.hash() % 64), compared=False),
-    Job(
+    Timed("hash", MANY, sf.hash(buckets=64), select(ALL.hash() % 64), compared=False),
+    Timed(
         "target_encode",
         [*MANY, "label"],
         {"target_encode": {"smooth": 10}},
@@ -257,53 +256,38 @@ JOBS = [
 ]
 
 
-def best_time(run: Callable[[], object], budget: float) -> float:
-    """The quickest of as many runs as start within `budget` seconds."""
-    best, end = float("inf"), time.perf_counter() + budget
-    while (start := time.perf_counter()) < end or best == float("inf"):
-        run()
-        best = min(best, time.perf_counter() - start)
-    return best
+# pandas' own way, where it has one that is worth racing.
+IN_PANDAS: dict[str, Callable[[pd.DataFrame], object]] = {
+    "select": lambda frame: frame[["a", "c"]],
+    "drop": lambda frame: frame.drop(columns=["a", "c"]),
+    "rename": lambda frame: frame.rename(columns={"a": "e"}),
+    "cast": lambda frame: frame.astype("int64"),
+    "filter": lambda frame: frame[(frame.a > 10) & (frame.b < 50)],
+    "derive": lambda f: f.assign(e=f.a * f.b + f.c / f.d, f=np.where(f.a > f.b, f.a, f.b)),
+    "require": lambda frame: ((frame.a > 0) & (frame.b < 1e9)).all(),
+    "drop_missing": pd.DataFrame.dropna,
+    "flag_missing": lambda frame: frame.join(frame.isna().astype("int8"), rsuffix="_missing"),
+    "impute median": lambda frame: frame.fillna(frame.median()),
+    "impute mean": lambda frame: frame.fillna(frame.mean()),
+    "impute median by": lambda frame: frame.fillna(frame.groupby("city").transform("median")),
+    "impute expression": lambda frame: frame.assign(w=frame.w.fillna(frame.a * frame.b)),
+    "log": np.log1p,
+    "clip limits": lambda frame: frame.clip(5, 100),
+    "scale standard": lambda frame: (frame - frame.mean()) / frame.std(ddof=0),
+    "one_hot": pd.get_dummies,
+    "ordinal": lambda frame: frame.apply(lambda column: pd.factorize(column, sort=True)[0]),
+}
 
 
-def measure(job: Job, rows: int, budget: float) -> list[float | None]:
-    """Seconds for samefit, scikit-learn and Polars."""
-    frame, recipe = table(rows).select(job.columns), sf.Recipe(job.step, target=job.target)
-    if job.polars and job.compared:
-        ours = recipe.fit_transform(frame)[1]
-        polars.testing.assert_frame_equal(ours, job.polars(frame), check_dtypes=False, rel_tol=1e-9, abs_tol=1e-9)
-    matrix = frame.to_numpy() if job.sklearn else None
-    peers = [
-        peer and (lambda peer=peer, data=data: peer(data))
-        for peer, data in [(job.sklearn, matrix), (job.polars, frame)]
-    ]
-    return [run and best_time(run, budget) for run in [lambda: recipe.fit_transform(frame), *peers]]
+def job(name: str, rows: int) -> Job:
+    [timed] = [timed for timed in STEPS if timed.name == name]
+    data = table(rows).select(timed.columns).to_arrow(compat_level=pl.CompatLevel.oldest())
+    recipe = sf.Recipe(timed.step, target=timed.target)
+    return Job(recipe, data, timed.polars, IN_PANDAS.get(name), timed.sklearn, timed.compared)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME")
-    parser.add_argument("--rows", type=int, nargs="+", default=[1000, 3_000_000])
-    parser.add_argument("--seconds", type=float, default=0.5, help="how long each library keeps trying")
-    args = parser.parse_args()
-
+def jobs(rows: int) -> dict[str, Callable[[], Job]]:
     steps = json.loads(_native.recipe_schema())["properties"]["steps"]["items"]["properties"].keys()
-    if untimed := steps - NOT_TIMED - {name for job in JOBS for name in job.step}:
-        parser.error(f"these steps have no job: {', '.join(sorted(untimed))}")
-    jobs = [job for job in JOBS if job.name.startswith(tuple(args.names) or "")]
-    if not jobs:
-        parser.error(f"the jobs are: {', '.join(job.name for job in JOBS)}")
-
-    print("| Step | Rows | samefit, ms | scikit-learn, ms | Polars, ms | Speed-up |\n|---|--:|--:|--:|--:|--:|")
-    ratios = []
-    for job in jobs:
-        for rows in args.rows:
-            ours, *peers = seconds = measure(job, rows, args.seconds)
-            ratios.append(min(filter(None, peers)) / ours)
-            times = " | ".join(f"{1000 * s:,.{3 if s < 0.01 else 1}f}" if s else "" for s in seconds)
-            print(f"| {job.name} | {rows:,} | {times} | {ratios[-1]:.2f}x |", flush=True)
-    return int(min(ratios) < 1)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    if untimed := steps - NOT_TIMED - {name for timed in STEPS for name in timed.step}:
+        print(f"These steps have no job: {', '.join(sorted(untimed))}.\n")
+    return {timed.name: partial(job, timed.name, rows) for timed in STEPS}

@@ -83,7 +83,9 @@ def _to_column(name: str, array: Any, recipe: _native.Recipe) -> _native.Column:
 
 
 def _from_table(table: _native.Table, limits: _native.Limits) -> Any:
-    return pd.DataFrame({name: _from_column(*column) for name, *column in table.to_columns(limits, _ARROW_TEXT)}, copy=False)
+    return pd.DataFrame(
+        {name: _from_column(*column) for name, *column in table.to_columns(limits, _ARROW_TEXT)}, copy=False
+    )
 
 
 def _from_column(kind: str, values: Any, missing: Any) -> Any:
