@@ -155,3 +155,24 @@ def test_polars_columns_with_no_type_or_a_wide_one():
     fitted = RECIPE.fit(pl.DataFrame(SMALL))
     row = pl.DataFrame({"x": pl.Series([5], dtype=pl.Int128), "c": [None]})
     assert fitted.transform(row).rows() == [(5.0, 1, 0)]
+
+
+@pytest.mark.parametrize(
+    ("label", "expected"),
+    [
+        ("replace(income, '.', '')", [">50K", "<=50K"]),
+        ("trim(regexp_replace(income, '[.]$', '')) = '>50K'", [True, False]),
+        ("income = '>50K'", None),
+        ("case when income = '>50K' then '>50K' else '<=50K' end", None),
+        ("income = '>50K' or replace(income, '.', '') = 'rich'", None),
+    ],
+)
+def test_a_recipe_can_mend_labels_but_not_overlook_them(label, expected):
+    def rows(*labels):
+        return pa.table({"x": range(len(labels)), "income": labels})
+
+    fitted = sf.Recipe(sf.derive(y=label), target="y").fit(rows(">50K", "<=50K"))
+    if expected:
+        assert fitted.transform(rows(">50K.", "<=50K."))["y"].to_pylist() == expected
+    with pytest.raises(sf.InvalidValueError, match="labels that the fit didn't see"):
+        fitted.transform(rows("plenty." if expected else ">50K."))

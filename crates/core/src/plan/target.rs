@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, Form, Inputs, Knowledge, Problem, Role, Table, When};
 use crate::error::{Error, Result, did_you_mean};
+use crate::expr::Function;
 use crate::graph::{Graph, NodeId};
 use crate::levels::Levels;
+use crate::ops::Op;
 use crate::recipe::Recipe;
 use crate::types::{Type, Value};
 
@@ -87,10 +89,17 @@ impl Table<'_> {
         })?;
         if let Some(levels) = learned.as_ref().and_then(|learned| learned.levels.as_ref()) {
             let position = self.lookup(levels, &[label]);
-            let unseen = self.lost(label, position);
+            let mut unseen = self.lost(label, position);
+            if let Some(tidied) = self.tidied(label) {
+                let position = self.lookup(levels, &[tidied]);
+                let still_unseen = self.missing(position);
+                unseen = self.graph.call(Function::And, &[unseen, still_unseen], Type::Boolean);
+            }
             let known: Vec<_> = levels.values().iter().take(10).map(Value::quoted).collect();
-            let advice =
-                format!("The fit saw {}. Spell the labels that way, or leave the column out.", known.join(", "));
+            let advice = format!(
+                "The fit saw {}. Spell the labels that way, tidy them in the recipe with a function such as `replace`, or leave the column out.",
+                known.join(", ")
+            );
             self.refuse(
                 name,
                 When::Transform,
@@ -100,6 +109,25 @@ impl Table<'_> {
             );
         }
         Ok(())
+    }
+
+    /// What text functions make of `label`, if the target uses it in no other way.
+    fn tidied(&mut self, label: NodeId) -> Option<NodeId> {
+        let target = self.field(self.recipe.target()?).ok()?.node;
+        let (reached, mut text) = (self.graph.reach([target]), label);
+        loop {
+            let mut users = self.graph.ids().filter(|&id| reached[id.index()] && self.graph[id].args.contains(&text));
+            let tidies = |&id: &NodeId| {
+                use Function::{Extract, MissingToNull, Substitute, Text};
+                let is_text =
+                    matches!(self.graph[id].op, Op::Function(Text(_) | Substitute(..) | Extract(..) | MissingToNull));
+                is_text && self.graph[id].ty == Type::Text
+            };
+            match (users.next().filter(tidies), users.next()) {
+                (Some(only), None) => text = only,
+                _ => return (text != label).then_some(text),
+            }
+        }
     }
 
     /// The columns that come out, with their roles.
