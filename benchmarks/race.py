@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-
 import subprocess
 import sys
 import tempfile
@@ -24,7 +23,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import samefit as sf
-
 
 Runners = dict[str, Callable[[], object]]
 

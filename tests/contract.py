@@ -1,6 +1,7 @@
 """The cases that hold every step to the same promises, and the table that they run on."""
 
 import datetime as dt
+import runpy
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,7 +66,6 @@ OF_TABLES = {"row_wise": False, "arguments": {"tables": {"plans": PRICES.slice(0
 
 CASES = [
     Case("select", [sf.select(["city", "amount"])], LABELLED),
-    Case("drop", [sf.drop(["city", "ts"])]),
     Case("rename", [sf.rename(amount="age", age="amount"), sf.scale("age")]),
     Case("cast", [sf.cast(age="text", change="integer", active="integer", ts="date")]),
     Case("cast what fails", [sf.cast(city="float", invalid="missing")]),
@@ -79,7 +79,6 @@ CASES = [
             )
         ],
     ),
-    Case("require", [sf.require("age is null or age < 100")]),
     Case("drop_missing", [sf.drop_missing(["amount", "city", "ts"], min_present=2), sf.scale("change")]),
     Case("drop_columns", [sf.drop_columns(missing_above=0.125, constant=True), sf.impute()]),
     Case("flag_missing", [sf.flag_missing()], LABELLED),
@@ -103,8 +102,6 @@ CASES = [
     *(Case(f"quantile {output}", [sf.quantile(output=output)], LABELLED) for output in ["uniform", "normal"]),
     Case("bin edges", [sf.bin(NUMBERS, edges=[0, 30], labels=["low", "mid", "high"])]),
     *(Case(f"bin {method}", [sf.bin(NUMBERS, count=7, method=method)]) for method in ["quantile", "uniform"]),
-    Case("cyclic", [sf.cyclic(["age", "change"], period=24)]),
-    Case("lump", [sf.lump(["city", "age"], coverage=0.8)]),
     Case("one_hot", [sf.one_hot(["city", "active", "day"])]),
     Case("one_hot lumped", [sf.one_hot(max_levels=2, drop="first")]),
     Case("one_hot unseen drop", [sf.one_hot("city", unseen="drop")]),
@@ -142,8 +139,6 @@ CASES = [
             sf.scale("change", method="robust", quantiles=[0.1, 0.9], interpolation="inverted_cdf", unit_variance=True),
         ],
     ),
-    Case("frequency", [sf.frequency(["city", "age"])]),
-    Case("hash", [sf.hash(["city", "age", "change", "day"], buckets=16)]),
     Case("window", [sf.window(by="plan", order_by=["ts", "id"], features=FEATURES), sf.scale("spent")], **OF_HISTORY),
     Case("fill", [sf.fill(["amount", "city", "active"], by="plan", order_by=["ts", "id"], limit=2)], **OF_HISTORY),
     Case("complete", [sf.complete(by=["plan", "active"], time="ts", every="6h"), sf.impute("age")], **OF_HISTORY),
@@ -173,6 +168,20 @@ CASES = [
         {**LABELLED, "read": {"missing": {"age": [0], "plan": ["trial"]}}},
     ),
 ]
+
+
+def documented():
+    """A step that has no case above is tried with the example in its doc comment."""
+    listed = {name for case in CASES for step in case.steps for name in step}
+    reference = runpy.run_path(str(Path(__file__).parent.parent / "scripts/write_reference.py"))
+    examples = {name: reference["example"](step) for name, step in reference["steps"]().items() if name not in listed}
+    return [
+        Case(name, sf.Recipe.from_yaml(f"steps:\n- {name}: {text}").to_dict()["steps"])
+        for name, text in examples.items()
+    ]
+
+
+CASES += documented()
 
 
 def bits(table):

@@ -2,7 +2,7 @@
 
 import importlib
 
-from samefit import spark, store
+from samefit import _steps, spark, store
 from samefit._diff import Difference, diff
 from samefit._errors import (
     DataError,
@@ -25,41 +25,8 @@ from samefit._native import VERSION
 from samefit._online import Online, Server, serve
 from samefit._recipe import Recipe
 from samefit._reports import Explanation, Run, Summary
-from samefit._steps import (
-    Step,
-    aggregate,
-    asof_join,
-    bin,
-    call,
-    cast,
-    clip,
-    complete,
-    cyclic,
-    derive,
-    drop,
-    drop_columns,
-    drop_missing,
-    fill,
-    filter,
-    flag_missing,
-    frequency,
-    hash,
-    impute,
-    include,
-    join,
-    log,
-    lump,
-    one_hot,
-    ordinal,
-    power,
-    quantile,
-    rename,
-    require,
-    scale,
-    select,
-    target_encode,
-    window,
-)
+from samefit._shorthand import Step
+from samefit._steps import *  # noqa: F403
 
 __version__ = VERSION
 
@@ -87,52 +54,24 @@ __all__ = [
     "Step",
     "Suggestion",
     "Summary",
-    "aggregate",
-    "asof_join",
-    "bin",
-    "call",
-    "cast",
-    "clip",
     "compare",
-    "complete",
-    "cyclic",
-    "derive",
     "drift",
     "diff",
-    "drop",
-    "drop_columns",
-    "drop_missing",
     "export",
-    "fill",
-    "filter",
-    "flag_missing",
-    "frequency",
     "from_sklearn",
     "from_spark",
-    "hash",
-    "impute",
-    "join",
-    "include",
     "load",
-    "log",
-    "lump",
-    "one_hot",
-    "ordinal",
-    "power",
     "profile",
-    "quantile",
-    "rename",
-    "require",
-    "scale",
-    "select",
     "serve",
     "spark",
     "suggest",
     "validate",
     "store",
-    "window",
-    "target_encode",
+    "spark",
+    "suggest",
+    "validate",
 ]
+__all__ += _steps.__all__
 
 
 def __getattr__(name: str) -> object:

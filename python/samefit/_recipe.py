@@ -12,8 +12,8 @@ from samefit._fitted import Fitted, Memory
 from samefit._frames import adapt, spark_call
 from samefit._given import Given, adapt_given, functions_of
 from samefit._reports import Explanation, Run
-from samefit._steps import Invalid, Names, Step
-from samefit._steps import given as without_none
+from samefit._shorthand import Invalid, Names, Step
+from samefit._shorthand import given as without_none
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

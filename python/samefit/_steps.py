@@ -1,63 +1,62 @@
 """A function for each step. They only assemble what a recipe's YAML would hold: defaults and rules are the core's."""
 
+# Written by scripts/write_reference.py from the steps' source.
+
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-Step = dict[str, Any]
-Names = str | Sequence[str]
-Columns = Names | Mapping[str, Any] | None
-"""A name, a list of names, or a selector. None means every column that the step suits."""
-Invalid = Literal["error", "missing", "quarantine"]
-Interpolation = Literal["linear", "inverted_cdf", "averaged_inverted_cdf"]
+from samefit._shorthand import (
+    Columns,
+    Invalid,
+    Step,
+    cast,
+    derive,
+    drop,
+    filter,
+    flag_missing,
+    given,
+    include,
+    rename,
+    require,
+    select,
+)
 
-
-def given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def select(columns: Columns, *more: str, extras: bool | None = None) -> Step:
-    """Keeps only these columns, in this order, then the target and kept columns."""
-    chosen = [columns, *more] if more else columns
-    return {"select": chosen if extras is None else {"columns": chosen, "extras": extras}}
-
-
-def drop(columns: Columns, *more: str) -> Step:
-    """Removes columns."""
-    return {"drop": [columns, *more] if more else columns}
-
-
-def rename(names: Mapping[str, str] | None = None, /, **more: str) -> Step:
-    """Renames columns, as `{old: new}`."""
-    return {"rename": {**(names or {}), **more}}
-
-
-def cast(types: Mapping[str, str] | None = None, /, *, invalid: Invalid | None = None, **more: str) -> Step:
-    """Changes types, as `{column: type}`."""
-    return {"cast": {**(types or {}), **more}, **given(invalid=invalid)}
-
-
-def filter(where: str, *, when: Literal["always", "fit"] | None = None, invalid: Invalid | None = None) -> Step:
-    """Keeps the rows for which a Spark SQL condition is true."""
-    return {"filter": where if when is None else {"where": where, "when": when}, **given(invalid=invalid)}
-
-
-def derive(expressions: Mapping[str, str] | None = None, /, *, invalid: Invalid | None = None, **more: str) -> Step:
-    """Adds or replaces columns, as `{name: Spark SQL expression}`. Later entries see earlier ones."""
-    return {"derive": {**(expressions or {}), **more}, **given(invalid=invalid)}
-
-
-def require(
-    where: str | None = None,
-    *,
-    present: Columns = None,
-    when: Literal["always", "fit"] | None = None,
-    invalid: Literal["error", "quarantine"] | None = None,
-) -> Step:
-    """A rule, as a Spark SQL condition, that every row must meet, or columns that must be `present`."""
-    return {"require": given(**locals())}
+__all__ = [
+    "aggregate",
+    "asof_join",
+    "bin",
+    "call",
+    "cast",
+    "clip",
+    "complete",
+    "cyclic",
+    "derive",
+    "drop",
+    "drop_columns",
+    "drop_missing",
+    "fill",
+    "filter",
+    "flag_missing",
+    "frequency",
+    "hash",
+    "impute",
+    "include",
+    "join",
+    "log",
+    "lump",
+    "one_hot",
+    "ordinal",
+    "power",
+    "quantile",
+    "rename",
+    "require",
+    "scale",
+    "select",
+    "target_encode",
+    "window",
+]
 
 
 def drop_missing(
@@ -66,36 +65,38 @@ def drop_missing(
     how: Literal["any", "all"] | None = None,
     min_present: int | None = None,
     when: Literal["always", "fit"] | None = None,
+    invalid: Invalid | None = None,
 ) -> Step:
     """Drops rows that have gaps in these columns."""
     return {"drop_missing": given(**locals())}
 
 
-def drop_columns(columns: Columns = None, *, missing_above: float | None = None, constant: bool | None = None) -> Step:
-    """Drops the columns that were mostly missing, or constant, at fit."""
+def drop_columns(
+    columns: Columns = None,
+    *,
+    missing_above: float | None = None,
+    constant: bool | None = None,
+    invalid: Invalid | None = None,
+) -> Step:
+    """Drops the columns that told little at fit. The summary names them. It needs at least one of its options."""
     return {"drop_columns": given(**locals())}
-
-
-def flag_missing(columns: Columns = None) -> Step:
-    """Adds `<column>_missing`."""
-    return {"flag_missing": given(**locals())}
 
 
 def impute(
     columns: Columns = None,
     *,
-    strategy: Literal["median", "mean", "mode", "constant", "expression", "forest"] | None = None,
+    strategy: Literal["mean", "median", "mode", "constant", "expression", "forest"] | None = None,
     value: Any = None,
-    expr: str | None = None,
+    expr: Any = None,
     using: Columns = None,
-    by: Names | None = None,
-    interpolation: Interpolation | None = None,
+    by: str | Sequence[str] | None = None,
+    interpolation: Literal["linear", "inverted_cdf", "averaged_inverted_cdf"] | None = None,
     truncate: bool | None = None,
     indicator: bool | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Fills missing values. By default, numbers take the median and other columns the mode."""
+    """Fills missing values. Every column learns from the step's input, so their order doesn't matter."""
     return {"impute": given(**locals())}
 
 
@@ -108,7 +109,7 @@ def log(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Takes logarithms, natural ones by default."""
+    """Takes logarithms. A value outside the domain is invalid."""
     return {"log": given(**locals())}
 
 
@@ -119,7 +120,9 @@ def power(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Raises values to the power that makes them most like a normal distribution. It doesn't standardise."""
+    """Raises values to the power that makes them most like a normal distribution. It doesn't standardise: follow
+    it with `scale`. The exponent is the most likely one, held back where it would overflow or make
+    different values equal. Past 32,768 distinct values, it comes from a sample."""
     return {"power": given(**locals())}
 
 
@@ -132,7 +135,7 @@ def clip(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Moves values beyond `min` and `max`, or beyond two quantiles of the fit, to those limits."""
+    """Moves values that lie beyond a limit to that limit. Give `min`, `max` or both, or else `quantiles`."""
     return {"clip": given(**locals())}
 
 
@@ -145,14 +148,14 @@ def scale(
     ddof: int | None = None,
     range: Sequence[float] | None = None,
     quantiles: Sequence[float] | None = None,
-    interpolation: Interpolation | None = None,
+    interpolation: Literal["linear", "inverted_cdf", "averaged_inverted_cdf"] | None = None,
     unit_variance: bool | None = None,
     constant: Literal["shift", "middle"] | None = None,
     arithmetic: Literal["divide", "multiply", "line"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Computes `(x - centre) / spread`, by default with the mean and the population's deviation."""
+    """Computes `(x - centre) / spread`. A spread of 0 counts as 1, so a constant column becomes 0."""
     return {"scale": given(**locals())}
 
 
@@ -165,7 +168,9 @@ def quantile(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Replaces each value with its rank among the fit's, from 0 to 1 or as a normal value."""
+    """Replaces each value with its rank among the fit's, which evens out any distribution. Tied values take their
+    middle rank, but the smallest value and anything below it give 0, and the largest and anything above it
+    1. Past 32,768 distinct values, the ranks come from a sample."""
     return {"quantile": given(**locals())}
 
 
@@ -176,19 +181,21 @@ def bin(
     labels: Sequence[Any] | None = None,
     count: int | None = None,
     method: Literal["quantile", "uniform"] | None = None,
-    interpolation: Interpolation | None = None,
+    interpolation: Literal["linear", "inverted_cdf", "averaged_inverted_cdf"] | None = None,
     missing_bin: bool | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Puts numbers into bins: between `edges`, or `count` of them. An edge belongs to the bin above it."""
+    """Puts numbers into bins, numbered from 0. A bin holds its lower edge but not its upper one, and the first and
+    last are open-ended. Give `edges` or `count`."""
     return {"bin": given(**locals())}
 
 
 def cyclic(
     columns: Columns = None, *, period: float, suffix: str | None = None, invalid: Invalid | None = None
 ) -> Step:
-    """Replaces a place in a cycle with `<column>_sin` and `<column>_cos`."""
+    """Replaces a place in a cycle, such as an hour or a bearing, with `<column>_sin` and `<column>_cos`, so that
+    the end of the cycle lies next to its start. Quarter turns give exactly 0, 1 or -1."""
     return {"cyclic": given(**locals())}
 
 
@@ -201,18 +208,9 @@ def lump(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Makes rare and unseen levels `other`."""
+    """Makes rare and unseen levels `other`. The result is text, and missing stays missing. A level stays if it
+    meets every option given, and at least one is needed."""
     return {"lump": given(**locals())}
-
-
-def frequency(columns: Columns = None, *, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
-    """Replaces each level with its share of the fit's rows."""
-    return {"frequency": given(**locals())}
-
-
-def hash(columns: Columns = None, *, buckets: int, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
-    """Replaces each level with the number of a bucket."""
-    return {"hash": given(**locals())}
 
 
 def one_hot(
@@ -232,7 +230,8 @@ def one_hot(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Gives a 0 or 1 column for each level."""
+    """Gives a 0 or 1 column for each level, `<column>_<level>`, in rising order; then `_other` if levels were
+    lumped, and `_missing` if the fit saw a gap."""
     return {"one_hot": given(**locals())}
 
 
@@ -240,7 +239,7 @@ def ordinal(
     columns: Columns = None,
     *,
     order: Literal["value", "descending", "frequency", "rarity"] | Sequence[Any] | None = None,
-    unseen: int | Literal["next", "missing", "error", "drop"] | None = None,
+    unseen: Literal["next", "missing", "error", "drop"] | int | None = None,
     missing: Literal["stay", "stay_if_seen", "level", "unseen"] | None = None,
     missing_code: int | None = None,
     min_count: int | None = None,
@@ -250,76 +249,97 @@ def ordinal(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Numbers the levels from 0."""
+    """Numbers the levels from 0. Missing stays missing."""
     return {"ordinal": given(**locals())}
 
 
-Features = Mapping[str, Mapping[str, Any]]
-"""Each new column's name, with its function and frame, as in `{"spent": {"sum": "amount", "span": "30d"}}`."""
-Pairs = Names | Mapping[str, str]
-Ties = Literal["error", "any"]
+def frequency(columns: Columns = None, *, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
+    """Replaces each level with its share of the fit's rows. An unseen level is 0, and missing stays missing."""
+    return {"frequency": given(**locals())}
+
+
+def hash(columns: Columns = None, *, buckets: int, suffix: str | None = None, invalid: Invalid | None = None) -> Step:
+    """Replaces each level with the number of a bucket, from 0, and learns nothing. Missing stays missing. The
+    bucket is the column that scikit-learn's `FeatureHasher` gives the level's text."""
+    return {"hash": given(**locals())}
 
 
 def window(
-    *, by: Names, order_by: Names, features: Features, ties: Ties | None = None, invalid: Invalid | None = None
+    *,
+    by: str | Sequence[str],
+    order_by: str | Sequence[str],
+    features: Mapping[str, Any],
+    ties: Literal["error", "any"] | None = None,
+    invalid: Invalid | None = None,
 ) -> Step:
-    """Adds features from each row's entity's past."""
-    return {"window": given(by=by, order_by=order_by, features=features, ties=ties, invalid=invalid)}
+    """Adds features from each row's entity's past. Rows keep their order."""
+    return {"window": given(**locals())}
 
 
 def fill(
     columns: Columns = None,
     *,
-    by: Names,
-    order_by: Names,
+    by: str | Sequence[str],
+    order_by: str | Sequence[str],
     method: Literal["forward", "backward", "linear"] | None = None,
-    limit: int | str | None = None,
-    ties: Ties | None = None,
+    limit: float | str | None = None,
+    ties: Literal["error", "any"] | None = None,
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
     """Fills gaps from the same entity's other rows."""
-    options = given(method=method, limit=limit, ties=ties, suffix=suffix, invalid=invalid)
-    return {"fill": {**given(columns=columns, by=by, order_by=order_by), **options}}
+    return {"fill": given(**locals())}
 
 
 def complete(
-    *, by: Names, time: str, every: str | int, until: Literal["last", "as_of"] | None = None, limit: int | None = None
+    *,
+    by: str | Sequence[str],
+    time: str,
+    every: float | str,
+    until: Literal["last", "as_of"] | None = None,
+    limit: int | None = None,
+    invalid: Invalid | None = None,
 ) -> Step:
-    """Adds a row for each period in which an entity has none."""
-    return {"complete": given(by=by, time=time, every=every, until=until, limit=limit)}
+    """Adds a row for each period in which an entity has none. Its other columns are missing."""
+    return {"complete": given(**locals())}
 
 
 def aggregate(
     *,
-    by: Names,
-    features: Features,
-    time: Names | None = None,
-    ties: Ties | None = None,
+    by: str | Sequence[str],
+    time: str | Sequence[str] | None = None,
+    features: Mapping[str, Any],
+    ties: Literal["error", "any"] | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Gives one row for each key. With `time`, each call gives `as_of`."""
-    return {"aggregate": given(by=by, time=time, features=features, ties=ties, invalid=invalid)}
+    """Gives one row for each key, in the order of the keys. Rows with a missing key or time are dropped."""
+    return {"aggregate": given(**locals())}
 
 
-def join(table: str, *, by: Pairs, columns: Pairs | None = None) -> Step:
-    """Adds columns from the one row of `table` that has the same key."""
-    return {"join": given(table=table, by=by, columns=columns)}
+def join(
+    table: str,
+    columns: Mapping[str, Any] | str | Sequence[str] | None = None,
+    *,
+    by: Mapping[str, Any] | str | Sequence[str],
+    invalid: Invalid | None = None,
+) -> Step:
+    """Adds columns from the one row of another table that has the same key. Rows with no match get missing values."""
+    return {"join": given(**locals())}
 
 
 def asof_join(
     table: str,
+    columns: Mapping[str, Any] | str | Sequence[str] | None = None,
     *,
-    by: Pairs,
-    time: str | Mapping[str, str],
-    columns: Pairs | None = None,
-    tolerance: str | float | None = None,
+    by: Mapping[str, Any] | str | Sequence[str],
+    time: Mapping[str, Any] | str | Sequence[str],
+    tolerance: float | str | None = None,
     known_at: str | None = None,
-    ties: Ties | None = None,
+    ties: Literal["error", "any"] | None = None,
+    invalid: Invalid | None = None,
 ) -> Step:
-    """Adds columns from the latest row of `table` at or before each row's time."""
-    options = given(columns=columns, tolerance=tolerance, known_at=known_at, ties=ties)
-    return {"asof_join": {"table": table, "by": by, "time": time, **options}}
+    """Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last."""
+    return {"asof_join": given(**locals())}
 
 
 def target_encode(
@@ -332,7 +352,10 @@ def target_encode(
     suffix: str | None = None,
     invalid: Invalid | None = None,
 ) -> Step:
-    """Replaces each level with the target's mean in its rows. Training rows get out-of-fold values."""
+    """Replaces each level with the target's mean in its rows, shrunk toward the overall mean. Missing is a level,
+    and an unseen one takes the overall mean. The fit's own rows get values learned from the other folds, so
+    that no row sees its label. A target of two classes gives the share of the later one; of more,
+    `<column>_<class>` for each."""
     return {"target_encode": given(**locals())}
 
 
@@ -340,15 +363,10 @@ def call(
     function: str,
     columns: Columns = None,
     *,
-    outputs: Mapping[str, str],
+    outputs: Mapping[str, Any],
     format: Literal["numpy", "pandas", "arrow"] | None = None,
+    invalid: Invalid | None = None,
 ) -> Step:
-    """Runs the batch function that is passed under this name in `functions=`."""
+    """Runs a function of yours on batches of rows. The fitted file holds only its name: every call that runs the
+    recipe passes it, as `functions={NAME: f}`. A row's result must depend on that row alone."""
     return {"call": given(**locals())}
-
-
-def include(
-    recipe: str | os.PathLike[str], params: Mapping[str, Any] | None = None, *, invalid: Invalid | None = None
-) -> Step:
-    """Puts another file's steps here, with `params` for each `${name}` in it."""
-    return {"include": given(recipe=os.fspath(recipe), params=params, invalid=invalid)}

@@ -4,7 +4,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
 use crate::recipe::{Document, Invalid};
-use crate::steps;
+use crate::steps::{self, Keys};
 
 /// Editors complete and check recipes from it, and the step reference is written from it.
 pub fn recipe_schema() -> Json {
@@ -13,6 +13,9 @@ pub fn recipe_schema() -> Json {
     let mut step = serde_json::Map::new();
     for (name, mut options) in steps::NAMES.iter().zip(steps::schemas(&mut generator)) {
         allow_invalid(&mut options, &invalid);
+        if steps::keys(name) == Keys::ColumnsAndOptions {
+            allow_bare_columns(&mut options);
+        }
         step.insert((*name).into(), options);
     }
     step.insert("invalid".into(), invalid);
@@ -24,6 +27,19 @@ pub fn recipe_schema() -> Json {
         "items": {"type": "object", "properties": step, "additionalProperties": false, "minProperties": 1, "maxProperties": 2},
     });
     schema
+}
+
+/// Where no other option is required, a name or a list stands for `columns`.
+fn allow_bare_columns(options: &mut Json) {
+    let needs_more = options
+        .get("required")
+        .and_then(Json::as_array)
+        .is_some_and(|names| names.iter().any(|name| name != "columns"));
+    if options.pointer("/properties/columns").is_some() && !needs_more {
+        let description = options.as_object_mut().and_then(|options| options.shift_remove("description"));
+        let names = json!({"type": ["string", "array"], "items": {"type": "string"}});
+        *options = json!({"description": description, "anyOf": [options.take(), names]});
+    }
 }
 
 /// Every step that has named options takes `invalid` among them.

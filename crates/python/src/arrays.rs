@@ -152,7 +152,10 @@ pub fn flatten(data_type: &DataType, chunks: &[&ArrayRef], arrow_text: bool) -> 
 fn missing(chunks: &[&ArrayRef]) -> Vec<bool> {
     let (mut missing, mut start) = (vec![false; chunks.iter().map(|chunk| chunk.len()).sum()], 0);
     for chunk in chunks {
-        chunk.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| missing[start + row] = true));
+        chunk
+            .nulls()
+            .iter()
+            .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| missing[start + row] = true));
         start += chunk.len();
     }
     missing

@@ -30,7 +30,8 @@ impl<'a> Pass<'_, 'a> {
         let Entities { columns, counted, history, input, decoder } =
             self.fold(as_of)?.map_or_else(|| self.aggregate_in_order(as_of), Ok)?;
         let order = self.order_of_keys(&columns, &decoder);
-        let in_order = |(): &mut (), column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
+        let in_order =
+            |(): &mut (), column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
         let (mut tapes, threads) = (Vec::new(), if order.len() < MANY { 1 } else { self.settings.threads });
         let keep = |kept| {
             tapes.push(Tape::from(kept));

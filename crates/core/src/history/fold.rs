@@ -1,6 +1,5 @@
 //! Aggregates a few entities with no shuffle or sort, where the functions don't need the rows in order.
 
-
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -141,7 +140,10 @@ impl Fold {
         if !(sums || ranks || times) {
             // Usually fewer rows are left out than counted.
             partials.iter_mut().zip(entities).for_each(|(partial, entity)| partial.count = entity.rows as u64);
-            selection.rows(columns, false).into_iter().for_each(|row| partials[entity_of[row as usize] as usize].count -= 1);
+            selection
+                .rows(columns, false)
+                .into_iter()
+                .for_each(|row| partials[entity_of[row as usize] as usize].count -= 1);
             return partials;
         }
         for row in selection.rows(columns, true).into_iter().map(|row| row as usize) {

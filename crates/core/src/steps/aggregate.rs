@@ -9,6 +9,8 @@ use crate::plan::{Effect, Form, Rule, Table, When, Work};
 use crate::recipe::Names;
 
 /// Gives one row for each key, in the order of the keys. Rows with a missing key or time are dropped.
+///
+/// Example: `{by: user, time: ts, features: {orders: {count: amount, span: 90d}}}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Aggregate {

@@ -10,6 +10,8 @@ use crate::plan::Table;
 use crate::types::Type;
 
 /// Adds columns from another table's latest row at or before each row's time. Of duplicates, it takes the last.
+///
+/// Example: `{table: prices, by: plan, time: ts, tolerance: 7d}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AsofJoin {

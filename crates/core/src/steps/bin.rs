@@ -17,6 +17,8 @@ const NO_VALUES: &str = "Drop it, or give `edges`.";
 
 /// Puts numbers into bins, numbered from 0. A bin holds its lower edge but not its upper one, and the first and last
 /// are open-ended. Give `edges` or `count`.
+///
+/// Example: `{columns: age, edges: [18, 65], labels: [young, adult, old]}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bin {

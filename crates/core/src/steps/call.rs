@@ -14,6 +14,8 @@ use crate::types::Type;
 
 /// Runs a function of yours on batches of rows. The fitted file holds only its name: every call that runs the recipe
 /// passes it, as `functions={NAME: f}`. A row's result must depend on that row alone.
+///
+/// Example: `{function: score, columns: [amount, age], outputs: {risk: float}}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Call {

@@ -8,6 +8,8 @@ use crate::plan::{Form, Table, Undo};
 use crate::types::Type;
 
 /// Changes types, as `{column: type}`, by Spark SQL's rules. A value that can't be cast is invalid.
+///
+/// Example: `{age: float, ts: date}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Cast(IndexMap<String, Type>);

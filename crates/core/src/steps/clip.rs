@@ -10,6 +10,8 @@ use crate::recipe::Columns;
 use crate::types::{Type, Value};
 
 /// Moves values that lie beyond a limit to that limit. Give `min`, `max` or both, or else `quantiles`.
+///
+/// Example: `{columns: amount, quantiles: [0.01, 0.99]}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Clip {

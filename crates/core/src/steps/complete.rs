@@ -10,6 +10,8 @@ use crate::time::DAY;
 use crate::types::Type;
 
 /// Adds a row for each period in which an entity has none. Its other columns are missing.
+///
+/// Example: `{by: user, time: day, every: 1d}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Complete {

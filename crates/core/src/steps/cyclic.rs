@@ -10,6 +10,8 @@ use crate::types::Value;
 
 /// Replaces a place in a cycle, such as an hour or a bearing, with `<column>_sin` and `<column>_cos`, so that the end
 /// of the cycle lies next to its start. Quarter turns give exactly 0, 1 or -1.
+///
+/// Example: `{columns: [age, change], period: 12}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cyclic {

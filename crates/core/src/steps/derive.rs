@@ -8,6 +8,8 @@ use crate::plan::{Table, When};
 use crate::types::Value;
 
 /// Adds or replaces columns, as `{name: Spark SQL expression}`. Later entries see earlier ones.
+///
+/// Example: `{hour: hour(ts), large: amount > 100}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Derive(IndexMap<String, Value>);

@@ -7,6 +7,8 @@ use crate::plan::{Suits, Table};
 use crate::recipe::Columns;
 
 /// Removes columns. A transform doesn't need one that no other step reads.
+///
+/// Example: `[city, ts]`
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Drop(Columns);

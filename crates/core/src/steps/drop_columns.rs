@@ -8,6 +8,8 @@ use crate::recipe::Columns;
 use crate::types::Type;
 
 /// Drops the columns that told little at fit. The summary names them. It needs at least one of its options.
+///
+/// Example: `{missing_above: 0.8, constant: true}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DropColumns {

@@ -9,6 +9,8 @@ use crate::recipe::Columns;
 use crate::types::Type;
 
 /// Drops rows that have gaps in these columns.
+///
+/// Example: `{columns: [amount, city], when: fit}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "options, such as {columns: [amount]}")]
 pub struct DropMissing {

@@ -11,6 +11,8 @@ use crate::recipe::{Columns, Names};
 use crate::types::Type;
 
 /// Fills gaps from the same entity's other rows.
+///
+/// Example: `{columns: price, by: product, order_by: ts, limit: 3}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Fill {

@@ -8,6 +8,8 @@ use crate::plan::{Effect, Table, When};
 use crate::recipe::options;
 
 /// Keeps the rows for which a Spark SQL condition is true. A row where it is missing is dropped.
+///
+/// Example: `amount > 10 and plan <> 'trial'`
 #[derive(JsonSchema)]
 #[serde(untagged)]
 pub enum Filter {

@@ -8,6 +8,8 @@ use crate::recipe::Columns;
 use crate::types::Type;
 
 /// Adds `<column>_missing` for each column: 1 where it is missing, else 0.
+///
+/// Example: `[amount, city]`
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct FlagMissing(Columns);

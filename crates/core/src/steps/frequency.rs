@@ -12,6 +12,8 @@ use crate::recipe::Columns;
 use crate::types::{Type, Value};
 
 /// Replaces each level with its share of the fit's rows. An unseen level is 0, and missing stays missing.
+///
+/// Example: `[city, age]`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Frequency {

@@ -10,6 +10,8 @@ use crate::types::Type;
 
 /// Replaces each level with the number of a bucket, from 0, and learns nothing. Missing stays missing. The bucket is
 /// the column that scikit-learn's `FeatureHasher` gives the level's text.
+///
+/// Example: `{columns: [city, age, change, day], buckets: 16}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Hash {

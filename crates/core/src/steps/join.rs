@@ -11,6 +11,8 @@ use crate::recipe::Names;
 use crate::types::Type;
 
 /// Adds columns from the one row of another table that has the same key. Rows with no match get missing values.
+///
+/// Example: `{table: planes, by: tailnum, columns: [seats]}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Join {

@@ -10,6 +10,8 @@ use crate::plan::{Effect, Form, Suits, Table, When};
 use crate::recipe::Columns;
 
 /// Takes logarithms. A value outside the domain is invalid.
+///
+/// Example: `{columns: amount, kind: log1p}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Log {

@@ -12,6 +12,8 @@ use crate::types::{Type, Value};
 
 /// Makes rare and unseen levels `other`. The result is text, and missing stays missing. A level stays if it meets
 /// every option given, and at least one is needed.
+///
+/// Example: `{columns: [city, age], coverage: 0.8}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Lump {

@@ -18,6 +18,8 @@ const MOST_COLUMNS: usize = 10_000;
 
 /// Gives a 0 or 1 column for each level, `<column>_<level>`, in rising order; then `_other` if levels were lumped,
 /// and `_missing` if the fit saw a gap.
+///
+/// Example: `{columns: city, min_count: 50}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OneHot {

@@ -15,6 +15,8 @@ use crate::recipe::{Columns, options};
 use crate::types::{Type, Value};
 
 /// Numbers the levels from 0. Missing stays missing.
+///
+/// Example: `{columns: plan, order: [free, trial, paid]}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ordinal {

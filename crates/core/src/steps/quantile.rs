@@ -17,6 +17,8 @@ const MOST_COUNT: usize = 100_000;
 /// Replaces each value with its rank among the fit's, which evens out any distribution. Tied values take their middle
 /// rank, but the smallest value and anything below it give 0, and the largest and anything above it 1. Past 32,768
 /// distinct values, the ranks come from a sample.
+///
+/// Example: `{columns: amount, output: normal}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quantile {

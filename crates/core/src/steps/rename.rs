@@ -8,6 +8,8 @@ use crate::plan::{Field, Table};
 
 /// Renames columns, as `{old: new}`, all at once: two can swap names. `{city_*: town_*}` renames the flags of
 /// `city`, but for any that have an entry of their own.
+///
+/// Example: `{amount: price}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Rename(IndexMap<String, String>);

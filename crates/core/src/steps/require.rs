@@ -10,6 +10,8 @@ use crate::types::Type;
 
 /// A rule, as a Spark SQL condition, that every row must meet. A row where it is false or missing is an error or, with
 /// `invalid: quarantine`, goes to the rejects. `{present: COLUMNS}` is the rule that none of these is missing.
+///
+/// Example: `age is null or age < 100`
 #[derive(JsonSchema)]
 #[serde(untagged)]
 pub enum Require {

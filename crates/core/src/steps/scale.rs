@@ -12,6 +12,8 @@ use crate::recipe::Columns;
 use crate::types::{Type, Value};
 
 /// Computes `(x - centre) / spread`. A spread of 0 counts as 1, so a constant column becomes 0.
+///
+/// Example: `{method: robust}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scale {

@@ -9,6 +9,8 @@ use crate::plan::{Field, Form, Suits, Table};
 use crate::recipe::{Columns, options};
 
 /// Keeps only these columns, in this order, then the target and kept columns.
+///
+/// Example: `[city, amount]`
 #[derive(JsonSchema)]
 #[serde(untagged)]
 pub enum Select {

@@ -9,6 +9,8 @@ use crate::plan::{Table, Work};
 use crate::recipe::Names;
 
 /// Adds features from each row's entity's past. Rows keep their order.
+///
+/// Example: `{by: user, order_by: ts, features: {spent: {sum: amount, span: 30d}}}`
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Window {

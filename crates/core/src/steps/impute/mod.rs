@@ -20,6 +20,8 @@ use crate::types::{Type, Value};
 const NO_VALUES: &str = "Give a fallback with `value`, or drop the column.";
 
 /// Fills missing values. Every column learns from the step's input, so their order doesn't matter.
+///
+/// Example: `{columns: [amount, age], by: city, indicator: true}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Impute {

@@ -14,6 +14,8 @@ use crate::types::{Type, Value};
 /// Raises values to the power that makes them most like a normal distribution. It doesn't standardise: follow it with
 /// `scale`. The exponent is the most likely one, held back where it would overflow or make different values equal.
 /// Past 32,768 distinct values, it comes from a sample.
+///
+/// Example: `{columns: amount}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Power {

@@ -20,6 +20,8 @@ const MOST_FOLDS: u32 = 1000;
 /// Replaces each level with the target's mean in its rows, shrunk toward the overall mean. Missing is a level, and an
 /// unseen one takes the overall mean. The fit's own rows get values learned from the other folds, so that no row sees
 /// its label. A target of two classes gives the share of the later one; of more, `<column>_<class>` for each.
+///
+/// Example: `{columns: city, folds_by: id}`
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TargetEncode {
