@@ -82,7 +82,13 @@ impl Cells {
     }
 
     fn load(&mut self, array: &dyn Array, rows: Range<usize>, input: &Input) -> Result<()> {
-        load(array, rows, input, &mut self.values)?;
+        load(array, rows.clone(), input, &mut self.values)?;
+        if self.ty == Type::Other {
+            // Of such a value, only that it is there is known.
+            let nulls = array.slice(rows.start, rows.len()).logical_nulls();
+            let is_there = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(true);
+            *self.values.booleans_mut() = (0..rows.len()).map(is_there).map(Truth::from).collect();
+        }
         if !input.markers.is_empty() {
             let before = self.missing();
             input.markers.iter().for_each(|marker| self.values.blank(marker));
@@ -149,6 +155,15 @@ impl Cells {
             Column::Floats(values) => count(values, f64::is_nan),
             _ => (0..self.len()).map(|row| u64::from(self.is_missing(row))).sum(),
         }
+    }
+
+    /// The type and range of the times that these texts spell, if they all do.
+    pub fn spelled_times(&self) -> Option<(Type, (f64, f64))> {
+        [Type::Instant, Type::Timestamp, Type::Date].into_iter().find_map(|ty| {
+            let time = |text: &str| as_number(&Value::Text(text.into()).to_type(ty)?).filter(|_| text.len() > 7);
+            let times = self.values.texts().iter().flatten().map(time).collect::<Option<Vec<_>>>()?;
+            Some((ty, (times.iter().copied().reduce(f64::min)?, times.iter().copied().reduce(f64::max)?)))
+        })
     }
 
     /// Overwrites `out` with a hash of each value that is the same on every machine.

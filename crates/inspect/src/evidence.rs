@@ -2,6 +2,8 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+const LEAST_SHARE: f64 = 0.001;
+
 /// A part of a whole, which is 0 of nothing.
 pub fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
@@ -66,8 +68,8 @@ pub fn shift(a: &[f64], b: &[f64]) -> Option<Shift> {
     let Ok(distribution) = ChiSquared::new(freedom) else { return Some(Shift { psi: 0.0, p: 1.0 }) };
     let (mut psi, mut chi) = (0.0, 0.0);
     for (a, b) in classes {
-        // An empty class counts as half a row, or the index would be infinite.
-        let (p, q) = (a.max(0.5) / in_a, b.max(0.5) / in_b);
+        // With no floor, one empty class would outweigh all the others.
+        let (p, q) = ((a.max(0.5) / in_a).max(LEAST_SHARE), (b.max(0.5) / in_b).max(LEAST_SHARE));
         psi += (p - q) * (p / q).ln();
         chi += (a / in_a - b / in_b).powi(2) * in_a * in_b / (a + b);
     }

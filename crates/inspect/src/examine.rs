@@ -17,8 +17,9 @@ use crate::sample::Sample;
 use crate::scan::{Basics, Draw, Found, Job, Scan};
 use crate::table::Table;
 
-/// One scan looks for the quantiles of at most so many columns, each of which can take some megabytes.
-const MOST_SEARCHED: usize = 256;
+/// Looking for a column's quantiles can take some megabytes, so a wide table's are found in a few groups.
+const SEARCHED: usize = 256;
+const MOST_GROUPS: usize = 6;
 
 #[derive(Default)]
 pub struct Request<'a> {
@@ -114,7 +115,11 @@ pub fn examine(table: &dyn Table, request: &Request) -> Result<Examined> {
     let (jobs, types): (Vec<_>, Vec<_>) =
         fields.map(|field| (Job::new(field.name(), read_as(field.data_type())), Type::of(field.data_type()))).unzip();
     if jobs.is_empty() {
-        return Err(Error::data("The table has no columns."));
+        return Err(Error::data(if request.lens.is_some() {
+            "The recipe leaves no columns."
+        } else {
+            "The table has no columns."
+        }));
     }
     let position =
         |name: Option<&str>| name.map(|name| find(name, jobs.iter().map(|job| job.name.as_str()))).transpose();
@@ -165,7 +170,7 @@ fn survey(table: &dyn Table, request: &Request, jobs: &[Job]) -> Result<(u64, Ve
 /// The second scan, and any that quantiles need after it.
 fn tally(table: &dyn Table, request: &Request, drafts: &[Draft], facets: &mut [&mut Facet]) -> Result<Vec<Found>> {
     let mut all = Vec::new();
-    for drafts in drafts.chunks(MOST_SEARCHED) {
+    for drafts in drafts.chunks(SEARCHED.max(drafts.len().div_ceil(MOST_GROUPS))) {
         let mut scan = request.scan(facets.iter().map(|facet| facet.job()).collect(), None);
         for draft in drafts {
             let (job, start) = draft.job(!facets.is_empty());

@@ -1,9 +1,9 @@
 //! The segments of `--by` and the periods of `--time`, within which every column is counted exactly.
 
 use samefit_core::time::{self, Civil, DAY, HOUR, MINUTE};
-use samefit_core::{Error, Result, Type, Value};
+use samefit_core::{Error, Result, Type};
 
-use crate::cells::{Cells, as_number};
+use crate::cells::Cells;
 use crate::cut::{Cut, round_edges};
 use crate::profile::Draft;
 use crate::scan::Job;
@@ -49,7 +49,7 @@ impl Facet {
     /// `sampled` are some of the column's values.
     pub fn periods(draft: &Draft, sampled: &Cells) -> Result<Self> {
         let (ty, range) = match draft.ty {
-            Type::Text => spelled_times(sampled),
+            Type::Text => sampled.spelled_times(),
             ty => draft.range().map(|range| (ty, range)),
         }
         .ok_or_else(|| {
@@ -81,15 +81,6 @@ impl Facet {
         let classes = self.labels.iter().zip(rows).enumerate();
         classes.filter(|(_, (_, rows))| *rows > 0).map(|(class, (label, rows))| (class, label.as_str(), rows)).collect()
     }
-}
-
-/// The type and range of the times that texts spell, if they all do.
-fn spelled_times(texts: &Cells) -> Option<(Type, (f64, f64))> {
-    let values: Vec<_> = (0..texts.len()).map(|row| texts.value(row)).filter(|value| *value != Value::Null).collect();
-    [Type::Instant, Type::Timestamp, Type::Date].into_iter().find_map(|ty| {
-        let times = values.iter().map(|value| as_number(&value.to_type(ty)?)).collect::<Option<Vec<_>>>()?;
-        Some((ty, (times.iter().copied().reduce(f64::min)?, times.iter().copied().reduce(f64::max)?)))
-    })
 }
 
 /// The starts and names of the shortest periods of which few enough cover `first` to `last`, in microseconds.

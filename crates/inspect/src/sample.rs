@@ -27,9 +27,10 @@ impl Sample {
         let worth = 1.0 / (1.0 + (repeats - 1.0) * (1.0 - share));
         let weights = drawn.iter().map(|row| row.count as f64 * worth);
         let weights = weights.chain(common.iter().map(|row| row.count as f64 * share * worth)).collect();
+        let stored: Vec<_> = types.iter().map(|&ty| if ty == Type::Other { Type::Boolean } else { ty }).collect();
         let (mut columns, mut values) = (types.iter().map(|&ty| Column::new(ty)).collect::<Vec<_>>(), Vec::new());
         for row in drawn.iter().chain(&common) {
-            Key::decode_bytes(&row.key, types, &mut values);
+            Key::decode_bytes(&row.key, &stored, &mut values);
             columns.iter_mut().zip(values.drain(..)).for_each(|(column, value)| column.push(&value));
         }
         let columns = types.iter().zip(columns).map(|(&ty, values)| Cells::of(ty, values)).collect();

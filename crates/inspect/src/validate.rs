@@ -11,7 +11,7 @@ use crate::examine::{Examined, Request, examine};
 use crate::page::{Card, Finding, Grid, Page, Report};
 use crate::profile::{Column, chart, facts};
 use crate::table::{Local, Table};
-use crate::words::{self, amount, number, type_name};
+use crate::words::{self, amount, number, some, type_name};
 
 const FILLS: [&str; 2] = ["impute", "fill"];
 /// Steps after which a larger value is never the smaller.
@@ -19,6 +19,8 @@ const RISING: [&str; 8] = ["impute", "fill", "log", "scale", "power", "quantile"
 /// How far a fill may move these, as a share.
 const MEAN_LIMIT: f64 = 0.1;
 const DEVIATION_LIMIT: f64 = 0.2;
+/// In deviations.
+const LEAST_MOVE: f64 = 0.02;
 
 #[derive(Serialize)]
 pub struct Validation {
@@ -144,7 +146,7 @@ fn measure(change: &Change, examined: &Examined, old: usize, new: usize, finding
             continue;
         };
         // Any move is a large share of a mean near zero, so it must show against the spread too.
-        if (to - from).abs() > (limit * from.abs()).max(if from.abs() < spread / 10.0 { spread * limit } else { 0.0 }) {
+        if (to - from).abs() > (limit * from.abs()).max(if word == "mean" { spread * LEAST_MOVE } else { 0.0 }) {
             let share = moved(figure).map(|share| format!(" ({})", words::change(share))).unwrap_or_default();
             moves.push(format!("the {word} from {} to {}{share}", number(from), number(to)));
         }
@@ -180,20 +182,23 @@ impl Validated {
     }
 
     fn types(&self) -> String {
-        let mut types: Vec<_> = self.sides().iter().map(|column| type_name(column.ty)).collect();
-        types.dedup();
-        types.join(" → ")
+        words::steps(self.sides().iter().map(|column| type_name(column.ty)))
     }
 
     fn row(&self) -> Vec<String> {
         let facts: HashMap<_, _> = facts(&self.sides()).into_iter().collect();
         let fact = |name| facts.get(name).cloned().unwrap_or_default();
-        let some = |rows| if rows > 0 { words::count(rows) } else { String::new() };
         let mut row =
             vec![self.name.clone(), self.types(), fact("missing"), some(self.newly_missing), some(self.after.infinite)];
-        row.extend(["mean", "deviation", "median", "skewness"].map(fact));
+        row.extend(["mean", "deviation", "skewness"].map(fact));
         row.push(self.order_kept.map_or("", |is_kept| if is_kept { "kept" } else { "BROKEN" }).into());
         row
+    }
+
+    fn quantiles(&self) -> Option<Vec<String>> {
+        let sides = self.sides().into_iter().filter_map(Column::shown_quantiles).collect::<Vec<_>>();
+        let cells = (0..sides.first()?.len()).map(|at| words::steps(sides.iter().map(|side| words::maybe(side[at]))));
+        Some([self.name.clone()].into_iter().chain(cells).collect())
     }
 
     fn card(&self) -> Card {
@@ -209,7 +214,7 @@ impl Report for Validation {
     }
 
     fn page(&self) -> Page {
-        let header = ["", "type", "missing", "newly", "inf", "mean", "deviation", "median", "skewness", "order"];
+        let header = ["", "type", "missing", "newly", "inf", "mean", "deviation", "skewness", "order"];
         let mut notes = self.notes.clone();
         notes
             .extend((!self.dropped.is_empty()).then(|| format!("Not in the output: {}.", words::names(&self.dropped))));
@@ -220,7 +225,15 @@ impl Report for Validation {
             title: "Before and after",
             summary: format!("{} in, {} out", amount(self.rows_in, "row"), words::count(self.rows_out)),
             findings: self.findings.clone(),
-            grids: vec![Grid::new("Before → after", &header, &[0, 1, 9], self.columns.iter().map(Validated::row))],
+            grids: vec![
+                Grid::new("Before → after", &header, &[0, 1, 8], self.columns.iter().map(Validated::row)),
+                Grid::new(
+                    "Quantiles",
+                    &["", "5%", "25%", "median", "75%", "95%"],
+                    &[0],
+                    self.columns.iter().filter(is_charted).filter_map(Validated::quantiles),
+                ),
+            ],
             cards: self.columns.iter().filter(is_charted).map(Validated::card).collect(),
             notes,
             ..Page::default()

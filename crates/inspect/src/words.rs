@@ -27,6 +27,22 @@ pub fn maybe(x: Option<f64>) -> String {
     x.map(number).unwrap_or_default()
 }
 
+pub fn hundredths(x: Option<f64>) -> String {
+    x.map(|x| format!("{:.2}", (x * 100.0).round() / 100.0 + 0.0)).unwrap_or_default()
+}
+
+/// Nothing for none.
+pub fn some(rows: u64) -> String {
+    if rows > 0 { count(rows) } else { String::new() }
+}
+
+/// "before → after", or one of them if they are the same.
+pub fn steps(states: impl IntoIterator<Item = String>) -> String {
+    let mut states: Vec<_> = states.into_iter().collect();
+    states.dedup();
+    states.join(" → ").trim().into()
+}
+
 pub fn level(level: &Value) -> String {
     if let Value::Float(x) = *level { number(x) } else { level.to_string() }
 }

@@ -246,7 +246,7 @@ impl Outcome {
             ("deviation", number(self.deviation)),
             ("change", change(self.deviation_change)),
             ("median", number(self.median)),
-            ("skewness", self.skewness.map(|skewness| format!("{skewness:.2}"))),
+            ("skewness", self.skewness.map(|_| words::hundredths(self.skewness))),
             ("metric", number(self.metric)),
             (
                 "change",

@@ -6,10 +6,10 @@ use samefit_core::Value;
 
 use super::{Pair, presence, rate, values};
 use crate::cut::Cut;
-use crate::evidence::{floats, shift, sum_rows, total};
+use crate::evidence::{shift, sum_rows, total};
 use crate::examine::Examined;
 use crate::page::Segment;
-use crate::profile::{Profile, Segments};
+use crate::profile::{Column, Profile, Segments};
 use crate::words::{self, percent};
 
 /// These keep the work linear in the number of columns.
@@ -70,6 +70,8 @@ struct Split {
     outside: Vec<f64>,
     /// What the baseline had inside, if that is known.
     before: Option<Vec<f64>>,
+    /// Its share of the baseline's rows, if that is known.
+    size_before: Option<f64>,
     strength: f64,
 }
 
@@ -96,9 +98,8 @@ impl<'a> Causes<'a> {
         let mut chosen: Vec<_> =
             new.columns.iter().enumerate().filter(|(_, column)| column.has_segments(MOST_LEVELS)).collect();
         chosen.sort_by_key(|(_, column)| (Some(&column.name) != by, column.ty.is_number(), column.distinct));
-        let levels =
-            |column: &crate::profile::Column| column.levels.iter().map(|(level, _)| level.clone()).collect::<Vec<_>>();
-        let candidate = |(at, column): (usize, &crate::profile::Column)| {
+        let levels = |column: &Column| column.levels.iter().map(|(level, _)| level.clone()).collect::<Vec<_>>();
+        let candidate = |(at, column): (usize, &Column)| {
             let old = self.baseline.columns.iter().find(|old| old.name == column.name);
             // Every level is listed, so the class of the others is empty and that of gaps can take its place.
             let codes = column.level_cut().codes(&new.sample.columns[at]).into_iter();
@@ -146,9 +147,11 @@ impl<'a> Causes<'a> {
                 best = Some((candidate.at, split));
             }
         }
-        let (at, Split { levels, inside, outside, before, .. }) = best?;
-        let (column, size) =
-            (self.new.columns[at].name.clone(), percent(total(&inside) / (total(&inside) + total(&outside))));
+        let (at, Split { levels, inside, outside, before, size_before, .. }) = best?;
+        let (column, size) = (self.new.columns[at].name.clone(), total(&inside) / (total(&inside) + total(&outside)));
+        let grown = size_before.filter(|before| size.max(*before) > 1.3 * size.min(*before));
+        let (size, grown) =
+            (percent(size), grown.map(|before| format!(" ({} of the baseline)", percent(before))).unwrap_or_default());
         let detail = if aspect == Aspect::Distribution {
             "the others are much as before".into()
         } else {
@@ -164,7 +167,7 @@ impl<'a> Causes<'a> {
         };
         let named = levels.iter().map(|level| if *level == Value::Null { "missing".into() } else { level.quoted() });
         let named = words::list(named, MOST_JOINED).replace("' and '", "' or '");
-        let sentence = format!(" It comes from the {size} of rows where `{column}` is {named}: {detail}.");
+        let sentence = format!(" It comes from the {size} of rows where `{column}` is {named}{grown}: {detail}.");
         Some((Segment { column, levels }, sentence))
     }
 }
@@ -178,7 +181,7 @@ impl Candidate<'_> {
         before: Option<Vec<Vec<f64>>>,
         expected: &[f64],
     ) -> Option<Split> {
-        let (all, nothing) = (sum_rows(now), floats(&vec![0; expected.len()]));
+        let (all, nothing) = (sum_rows(now), vec![0.0; expected.len()]);
         let all_before = before.as_ref().map_or(expected.to_vec(), sum_rows);
         let was = |level: &Value| match (&before, self.before) {
             (Some(before), _) if *level == Value::Null => before.last().cloned(),
@@ -213,7 +216,8 @@ impl Candidate<'_> {
             let is_gone = left(&inside, before.as_ref().unwrap_or(&nothing))? <= MOST_LEFT * change;
             let (levels, strength) =
                 (chosen().map(|(level, ..)| (*level).clone()).collect(), excess(&inside, expected).round());
-            (is_telling && is_gone).then_some(Split { levels, inside, outside, before, strength })
+            let size_before = before.as_ref().map(|before| total(before) / total(&all_before));
+            (is_telling && is_gone).then_some(Split { levels, inside, outside, before, size_before, strength })
         })
     }
 }

@@ -106,6 +106,8 @@ struct Pair<'a> {
     old: &'a Column,
     new: &'a Column,
     known: Option<Cut>,
+    /// Whether it is a time or stands for one, and so is meant to move on.
+    is_clock: bool,
 }
 
 /// The classes of values, without that of gaps.
@@ -125,7 +127,6 @@ fn rate(counts: &[f64]) -> f64 {
 /// The cut that tells the values which the baseline could have had from the rest.
 fn known(column: &Column) -> Option<Cut> {
     match (&column.numbers, column.kind) {
-        _ if column.ty.is_time() => None,
         (Some(numbers), Kind::Number | Kind::Constant) => {
             Some(Cut::Edges(vec![numbers.min, numbers.max.next_up().min(f64::MAX)]))
         }
@@ -142,7 +143,7 @@ impl Pair<'_> {
     }
 
     fn has_psi(&self) -> bool {
-        self.old.is_binned() && !self.old.ty.is_time() && self.old.bins.cut == self.new.bins.cut
+        self.old.is_binned() && !self.is_clock && self.old.bins.cut == self.new.bins.cut
     }
 
     /// `[strange, known]` among the new values, and among the baseline's if each had come last.
@@ -197,20 +198,25 @@ pub fn drift(
     if baseline.rows == 0 {
         return Err(Error::data("The baseline has no rows, so there is nothing to compare with."));
     }
+    let is_clock =
+        |column: &Column| column.ty.is_time() || column.kind == Kind::Time || Some(&*column.name) == facets.time;
+    let known = |column: &Column| known(column).filter(|_| !is_clock(column));
     let reference = |column: &Column| Reference { ty: column.ty, bins: column.bins.cut.clone(), known: known(column) };
     let references = baseline.columns.iter().map(|column| (column.name.as_str(), reference(column))).collect();
     let new = examine(table, &Request { facets, references, ..Request::reading(read) })?;
     let (positions, mut findings, mut pairs) = (new.positions(), Vec::new(), Vec::new());
     if new.rows == 0 {
-        findings.push(Finding {
-            column: None,
-            message: "The table has no rows.".into(),
-            ..Finding::new("no_rows", "", "")
-        });
+        findings.push(Finding::of_table("no_rows", "The table has no rows.".into()));
     }
     for (at, old) in baseline.columns.iter().enumerate() {
         match positions.get(old.name.as_str()) {
-            Some(&now) => pairs.push(Pair { at: [at, now], old, new: &new.columns[now], known: known(old) }),
+            Some(&now) => pairs.push(Pair {
+                at: [at, now],
+                old,
+                new: &new.columns[now],
+                known: known(old),
+                is_clock: is_clock(old),
+            }),
             None => findings.push(Finding::new("absent", &old.name, "is in the baseline, but not here.")),
         }
     }

@@ -40,19 +40,22 @@ pub fn largest_move(old: &Column, new: &Column) -> String {
 
 impl Compared {
     fn types(&self) -> String {
-        let mut types = self.ty.map(type_name).to_vec();
-        types.dedup();
-        types.join(" → ")
+        words::steps(self.ty.map(type_name))
     }
 
     fn row(&self) -> Vec<String> {
         let psi = self.psi.map(|psi| format!("{psi:.3}")).unwrap_or_default();
         let [unseen, outside] = [self.unseen, self.out_of_range].map(|rows| rows.map(words::count).unwrap_or_default());
-        vec![self.name.clone(), self.types(), self.missing.map(percent).join(" → "), psi, unseen, outside]
+        vec![self.name.clone(), self.types(), words::steps(self.missing.map(percent)), psi, unseen, outside]
     }
 
-    fn chart(&self) -> Option<Chart> {
-        let ([old, new], _) = (&self.sides, self.psi?);
+    fn chart(&self) -> Chart {
+        let [old, new] = &self.sides;
+        if self.psi.is_none() {
+            let [was, is] = self.missing.map(|rate| vec![1.0 - rate, rate]);
+            let (labels, bars) = (vec!["present".into(), "missing".into()], vec![("baseline", was), ("new", is)]);
+            return Chart { title: "", is_histogram: false, labels, ticks: Vec::new(), bars };
+        }
         let (was, is, cut) = (shares(old), shares(new), &old.bins.cut);
         let (mut classes, mut ticks): (Vec<_>, _) = ((0..was.len()).collect(), Vec::new());
         if let Cut::Edges(edges) = cut {
@@ -65,17 +68,12 @@ impl Compared {
         let bars = [("baseline", was), ("new", is)]
             .map(|(name, shares)| (name, classes.iter().map(|&class| shares[class]).collect()));
         let labels = classes.iter().map(|&class| cut.label(class, old.ty)).collect();
-        Some(Chart { title: "", is_histogram: !ticks.is_empty(), labels, ticks, bars: bars.into() })
+        Chart { title: "", is_histogram: !ticks.is_empty(), labels, ticks, bars: bars.into() }
     }
 
     fn card(&self) -> Card {
         let badge = self.psi.map_or_else(|| self.types(), |psi| format!("PSI {psi:.2}"));
-        Card {
-            name: self.name.clone(),
-            badge,
-            charts: self.chart().into_iter().collect(),
-            facts: facts(&self.sides.each_ref()),
-        }
+        Card { name: self.name.clone(), badge, charts: vec![self.chart()], facts: facts(&self.sides.each_ref()) }
     }
 }
 

@@ -67,9 +67,13 @@ pub struct Segment {
 }
 
 impl Finding {
+    pub(crate) fn of_table(kind: &str, message: String) -> Self {
+        Self { kind: kind.into(), column: None, message, segment: None }
+    }
+
     /// `what` follows the column's name.
     pub(crate) fn new(kind: &str, column: &str, what: impl std::fmt::Display) -> Self {
-        Self { kind: kind.into(), column: Some(column.into()), message: format!("`{column}` {what}"), segment: None }
+        Self { column: Some(column.into()), ..Self::of_table(kind, format!("`{column}` {what}")) }
     }
 }
 

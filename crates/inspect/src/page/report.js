@@ -53,7 +53,7 @@ function plot(box, height, ticks, offset, show, options, lines) {
     return ticks.map((_, at) => at + offset).filter((_, at) => at >= first && (at - first) % every === 0);
   };
   const axes = [
-    { ...axis, size: 20, grid: { show: false }, splits, values: (_, xs) => xs.map((x) => ticks[x - offset]) },
+    { ...axis, size: 24, gap: 6, grid: { show: false }, splits, values: (_, xs) => xs.map((x) => ticks[x - offset]) },
     { ...axis, size: 40, space: 28, grid: { stroke: theme("line"), width: 1 }, values: (_, ys) => ys.map(show) },
   ];
   const scales = {
@@ -81,8 +81,9 @@ function histogram(card, chart) {
   const paired = chart.bars.length > 1;
   const series = chart.bars.map((_, at) => ({
     fill: barColour(chart, at),
+    width: 0,
     points: { show: false },
-    paths: uPlot.paths.bars({ size: [paired ? 0.42 : 0.9], align: paired ? 2 * at - 1 : 0 }),
+    paths: uPlot.paths.bars({ size: [paired ? 0.45 : 1], gap: 1, align: paired ? 2 * at - 1 : 0 }),
   }));
   const describe = ({ cursor: { idx } }) => {
     const shares = () => chart.bars.map(([, shares]) => percent(shares[idx])).join(" → ");
@@ -123,7 +124,8 @@ function showCards() {
     const card = make("article", flagged.has(name) ? "card flagged" : "card", head);
     return whenSeen(card, () => {
       charts.forEach((chart) => (chart.is_histogram ? histogram : levels)(card, chart));
-      card.append(make("dl", "", facts.flatMap(([label, value]) => [make("dt", "", label), make("dd", "", value)])));
+      const isWide = facts.some(([, value]) => value.length > 7);
+      card.append(make("dl", isWide && "wide", facts.flatMap(([label, value]) => [make("dt", "", label), make("dd", "", value)])));
       card.classList.add("drawn");
     });
   });
@@ -167,7 +169,7 @@ function showMap(series, hasFigures) {
 function showTrend(series) {
   const [box, lines] = [make("div"), series.lines.slice(0, LINES.length)];
   const show = (value) => figure(series, value);
-  const period = { label: "period", value: (_, at) => (at == null ? "" : `${series.labels[at]}, ${series.rows[at]} rows`) };
+  const period = { label: "period", value: (_, at) => (at == null ? "point at one" : `${series.labels[at]}, ${series.rows[at]} rows`) };
   const styles = lines.map(([label], at) => ({ label, stroke: LINES[at], width: 2, value: (_, value) => show(value) }));
   section(series.title, make("div", "panel", box));
   plot(box, 240, series.labels, 0, show, { series: [period, ...styles] }, lines.map(([, values]) => values));

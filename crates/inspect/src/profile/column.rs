@@ -131,6 +131,12 @@ impl Column {
         self.figure(|numbers| numbers.quantiles.get("0.5").copied())
     }
 
+    /// The five that tables show.
+    pub fn shown_quantiles(&self) -> Option<[Option<f64>; 5]> {
+        let numbers = self.numbers.as_ref().filter(|_| self.ty.is_number())?;
+        Some(["0.05", "0.25", "0.5", "0.75", "0.95"].map(|share| numbers.quantiles.get(share).copied()))
+    }
+
     pub fn level_cut(&self) -> Cut {
         Cut::Levels(self.levels.iter().map(|(level, _)| level.clone()).collect())
     }

@@ -5,11 +5,11 @@ use samefit_core::{Type, Value};
 
 use super::column::{Bins, Column, Histogram, Kind, Numbers, SHARES};
 use super::sentinels;
-use crate::cells::{as_number, from_number, is_ordered};
+use crate::cells::{Cells, as_number, from_number, is_ordered};
 use crate::cut::{Cut, Spread, round_edges};
 use crate::examine::Reference;
 use crate::sample::{self, Sample};
-use crate::scan::{Basics, Cubes, Found, Job};
+use crate::scan::{Basics, Census, Cubes, Found, Job};
 use crate::words;
 
 /// A category's levels are all listed if there are at most so many, for `drift` to know the unseen ones.
@@ -70,6 +70,9 @@ impl Draft {
         reference: Option<&Reference>,
     ) -> Self {
         let (Basics { missing, null, marked, moments, mut census }, ty) = (basics, job.ty);
+        if ty == Type::Other {
+            census = Census::new(0);
+        }
         let (scale, counts) = (census.finish(), census.counts());
         let listed =
             if ty == Type::Text { (MOST_LISTED_IN_ALL / sample.columns.len()).clamp(100, MOST_LISTED) } else { 100 };
@@ -102,7 +105,7 @@ impl Draft {
             listed,
             known,
         };
-        draft.kind = draft.guess_kind();
+        draft.kind = draft.guess_kind(&sample.columns[at]);
         (draft.bins, draft.known) = match reference {
             Some(other) if other.ty == ty || (other.ty.is_number() && ty.is_number()) => {
                 (other.bins.clone(), other.known.clone())
@@ -113,7 +116,7 @@ impl Draft {
     }
 
     fn present(&self) -> u64 {
-        self.rows - if self.ty == Type::Other { self.null } else { self.missing }
+        self.rows - self.missing
     }
 
     pub fn distinct(&self) -> u64 {
@@ -137,7 +140,7 @@ impl Draft {
         self.spread.iter().all(|(x, _)| x.fract() == 0.0)
     }
 
-    fn guess_kind(&self) -> Kind {
+    fn guess_kind(&self, sampled: &Cells) -> Kind {
         let (present, distinct) = (self.present() as f64, self.distinct() as f64);
         let words = words::of_name(&self.name);
         let is_named = words.last().is_some_and(|last| ["id", "uuid", "guid", "key"].contains(&last.as_str()));
@@ -148,6 +151,7 @@ impl Draft {
         match self.ty {
             Type::Other => Kind::Other,
             _ if present == 0.0 => Kind::Empty,
+            Type::Text if sampled.spelled_times().is_some() => Kind::Time,
             _ if distinct == 1.0 => Kind::Constant,
             Type::Boolean => Kind::Category,
             ty if ty.is_time() => Kind::Time,

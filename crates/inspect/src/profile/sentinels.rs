@@ -40,7 +40,7 @@ pub fn among_numbers(numbers: &Numbers, spread: &Spread, ty: Type) -> Vec<(Value
     let [low, .., high] = inner[..] else { return Vec::new() };
     let is_sentinel = |&(x, count, nearest): &(f64, u64, f64)| {
         let is_nines = x.abs() >= 9.0 && x.abs().to_string().chars().all(|c| c == '9' || c == '.');
-        let is_only_negative = x < 0.0 && nearest >= 0.0;
+        let is_only_negative = x < 0.0 && count == numbers.negatives;
         // Beyond a long tail a gap is natural, so there it must be wider than all the rest.
         let gap = (x - nearest).abs() / (high - low);
         let is_common = count.saturating_mul(100) >= numbers.histogram.counts.iter().sum();

@@ -1,7 +1,9 @@
 //! A profile's findings, and its page.
 
 use samefit_core::Type;
+use samefit_core::time::DAY;
 
+use super::column::Numbers;
 use super::{Breakdown, Column, Kind, Profile, Verdict};
 use crate::cut::Cut;
 use crate::evidence::{rounded, share};
@@ -15,6 +17,9 @@ impl Profile {
         let mut gappy: Vec<_> = self.columns.iter().filter_map(|column| Some((column, column.gap.as_ref()?))).collect();
         gappy.sort_by_key(|(column, gap)| (gap.verdict != Verdict::Depends, std::cmp::Reverse(column.missing)));
         let mut findings: Vec<_> = self.columns.iter().flat_map(oddities).collect();
+        let untested: Vec<_> = gappy
+            .extract_if(.., |(column, gap)| gap.verdict == Verdict::TooFewToTell && column.missing_rate() < 0.01)
+            .collect();
         findings.extend(gappy.into_iter().map(|(column, gap)| {
             let size = format!("{} ({})", amount(column.missing, "row"), percent(column.missing_rate()));
             Finding::new("gaps", &column.name, format!("is missing in {size}. That {}.", gap.describe()))
@@ -27,6 +32,10 @@ impl Profile {
             ),
             ..Finding::new("together", &group.columns[0], "")
         }));
+        let names = words::names(untested.iter().map(|(column, _)| &column.name));
+        findings.extend(
+            (!untested.is_empty()).then(|| Finding::of_table("gaps", format!("Too few gaps to test are in {names}."))),
+        );
         findings
     }
 
@@ -92,7 +101,10 @@ pub fn chart(column: &Column, title: &'static str) -> Option<Chart> {
         let (edges, counts) = (&numbers.histogram.edges, &numbers.histogram.counts);
         let ticks: Vec<_> = edges.iter().map(|&edge| words::of_type(edge, column.ty)).collect();
         let labels = ticks.windows(2).map(|ends| ends.join(" to ")).collect();
-        let ticks = ticks.into_iter().take(counts.len()).collect();
+        // Over months, the time of day is clutter.
+        let is_long = column.ty.is_time() && numbers.max - numbers.min > (30 * DAY) as f64;
+        let brief = |tick: String| if is_long { tick.split(' ').take(1).collect() } else { tick };
+        let ticks = ticks.into_iter().take(counts.len()).map(brief).collect();
         return Some(Chart { title, is_histogram: true, labels, ticks, bars: shares(counts) });
     }
     let top = column.levels.iter().take(MOST_BARS).map(|(level, rows)| (words::level(level), *rows));
@@ -108,24 +120,30 @@ pub fn chart(column: &Column, title: &'static str) -> Option<Chart> {
 /// The chief figures of a column or, given it before and after, of both.
 pub fn facts(columns: &[&Column]) -> Vec<(&'static str, String)> {
     type Fact = (&'static str, fn(&Column) -> String);
-    let facts: [Fact; 6] = [
-        ("missing", |column| percent(column.missing_rate())),
-        ("distinct", |column| estimate(column, column.distinct)),
-        ("mean", |column| maybe(column.mean())),
-        ("deviation", |column| maybe(column.deviation())),
-        ("median", |column| maybe(column.median())),
-        ("skewness", |column| column.skewness().map(|skewness| format!("{skewness:.2}")).unwrap_or_default()),
-    ];
-    let state = |(name, fact): Fact| {
-        let mut figures: Vec<_> = columns.iter().map(|column| fact(column)).collect();
-        figures.dedup();
-        (name, figures.join(" → ").trim().to_string())
-    };
+    fn end(column: &Column, end: fn(&Numbers) -> f64) -> String {
+        column.numbers.as_ref().map(|numbers| words::of_type(end(numbers), column.ty)).unwrap_or_default()
+    }
+    let facts: [Fact; 8] =
+        [
+            ("missing", |column| percent(column.missing_rate())),
+            ("distinct", |column| estimate(column, column.distinct)),
+            ("min", |column| end(column, |numbers| numbers.min)),
+            ("max", |column| end(column, |numbers| numbers.max)),
+            // What rounding leaves of a centred column's mean would only distract.
+            ("mean", |column| {
+                maybe(column.figure(|numbers| {
+                    Some(if numbers.mean.abs() < 1e-9 * numbers.deviation { 0.0 } else { numbers.mean })
+                }))
+            }),
+            ("deviation", |column| maybe(column.deviation())),
+            ("median", |column| maybe(column.median())),
+            ("skewness", |column| words::hundredths(column.skewness())),
+        ];
+    let state = |(name, fact): Fact| (name, words::steps(columns.iter().map(|column| fact(column))));
     facts.into_iter().map(state).filter(|(_, figures)| !figures.is_empty()).collect()
 }
 
 fn counts_row(column: &Column) -> Vec<String> {
-    let some = |rows: u64| if rows > 0 { count(rows) } else { String::new() };
     let levels = column
         .levels
         .iter()
@@ -135,17 +153,16 @@ fn counts_row(column: &Column) -> Vec<String> {
         .map(|(level, rows)| format!("{} {}", words::level(level), percent(share(*rows, column.present))))
         .collect();
     let mut row = vec![column.name.clone(), type_name(column.ty), percent(column.missing_rate())];
-    row.extend([column.null, column.nan, column.empty, column.marked, column.infinite].map(some));
+    row.extend([column.null, column.nan, column.empty, column.marked, column.infinite].map(words::some));
     row.extend([estimate(column, column.distinct), estimate(column, column.cover_80), top.join(", ")]);
     row
 }
 
 fn numbers_row(column: &Column) -> Option<Vec<String>> {
-    let numbers = column.numbers.as_ref().filter(|_| column.ty.is_number())?;
-    let quantiles = ["0.05", "0.25", "0.5", "0.75", "0.95"].map(|share| numbers.quantiles.get(share).copied());
+    let (numbers, quantiles) = (column.numbers.as_ref()?, column.shown_quantiles()?);
     let mut row = vec![column.name.clone()];
     row.extend([column.mean(), column.deviation(), Some(numbers.min)].into_iter().chain(quantiles).map(maybe));
-    row.extend([words::number(numbers.max), column.skewness().map(|x| format!("{x:.2}")).unwrap_or_default()]);
+    row.extend([words::number(numbers.max), words::hundredths(column.skewness())]);
     row.extend([count(numbers.zeros), count(numbers.negatives), sparkline(&numbers.histogram.counts)]);
     Some(row)
 }

@@ -114,6 +114,7 @@ impl Advice {
                         format!("{} missing, too much to use", percent(column.missing_rate())),
                     );
                 }
+                Kind::Time if column.ty == Type::Text => keep("times as text; parse them to get features"),
                 Kind::Time => self.calendar(column),
                 Kind::Number => self.number(&setting, at, *schema.field(at).data_type() == DataType::UInt64),
                 Kind::Category => self.category(&setting, at),
@@ -175,7 +176,7 @@ impl Advice {
             return;
         }
         self.has_infinities |= column.infinite > 0;
-        if !signs::is_money(column) || self.flagged.contains(&at) {
+        if !signs::is_money(column) {
             self.fill(setting, at);
         } else if rate > UNTRUSTED {
             self.flag(column, "whether there is an amount may tell something");

@@ -10,9 +10,10 @@ use crate::examine::Examined;
 use crate::profile::{Column, Kind};
 use crate::words;
 
-const MONEY: [&str; 24] = [
-    "amount", "amt", "balance", "charge", "cost", "debt", "deposit", "fare", "fee", "paid", "pay", "payment",
-    "premium", "price", "profit", "refund", "revenue", "salary", "spend", "spent", "tax", "usd", "eur", "gbp",
+const MONEY: [&str; 28] = [
+    "dollar", "money", "sale", "wage", "amount", "amt", "balance", "charge", "cost", "debt", "deposit", "fare", "fee",
+    "paid", "pay", "payment", "premium", "price", "profit", "refund", "revenue", "salary", "spend", "spent", "tax",
+    "usd", "eur", "gbp",
 ];
 /// With one of these, a name is about money without being an amount of it.
 const NOT_MONEY: [&str; 16] = [
@@ -47,7 +48,9 @@ pub fn spells_numbers(column: &Column, cells: &Cells) -> bool {
 pub fn gives_away(examined: &Examined, column: usize, target: usize) -> f64 {
     let (own, rows) = (&examined.columns[column], examined.sample.weights.iter().sum::<f64>());
     let cut = match own.kind {
-        Kind::Number | Kind::Time => Cut::evenly(&examined.sample.spread(column), (rows as usize / 10).clamp(2, 200)),
+        Kind::Number | Kind::Time if own.numbers.is_some() => {
+            Cut::evenly(&examined.sample.spread(column), (rows as usize / 10).clamp(2, 200))
+        }
         _ => own.level_cut(),
     };
     examined.explained(target, (&cut.codes(&examined.sample.columns[column]), cut.classes()))
@@ -88,7 +91,9 @@ impl Series {
     /// The ways to see a table so: those in which no entity has two rows at one time.
     pub fn find(examined: &Examined, target: Option<usize>) -> Vec<Self> {
         let columns = || examined.columns.iter().enumerate().filter(|&(at, _)| Some(at) != target);
-        let times = columns().filter(|(_, column)| column.kind == Kind::Time && column.missing == 0).take(2);
+        let times = columns()
+            .filter(|(_, column)| column.kind == Kind::Time && column.ty.is_time() && column.missing == 0)
+            .take(2);
         let is_key = |column: &Column| column.kind == Kind::Id || column.ty == Type::Text || column.ty == Type::Integer;
         let mut keys: Vec<_> = columns()
             .filter(|(_, c)| is_key(c) && c.missing == 0 && (2..=examined.rows / 3).contains(&c.distinct))
