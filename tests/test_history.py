@@ -479,3 +479,9 @@ def test_a_delay_does_not_hide_a_label_that_was_filled_from_later_rows(method):
     recipe = sf.Recipe(sf.fill("y", by=[], order_by="t", method=method), rate, target="y")
     with pytest.raises(sf.RecipeError, match=r"`rate` is made from .* leak"):
         recipe.fit(pa.table({"t": range(3), "y": [1.0, None, 3.0]}))
+
+
+def test_the_difference_of_a_boolean_is_whole():
+    rows = pa.table({"t": [1, 2, 3, 4], "on": [True, False, False, True]})
+    _, out = sf.Recipe(sf.window(by=[], order_by="t", features={"change": {"diff": "on"}})).fit_transform(rows)
+    assert out["change"].to_pylist() == [None, -1, 0, 1]

@@ -79,7 +79,8 @@ impl Sql {
                 term!(
                     s,
                     to,
-                    "try_cast(CASE WHEN {is_number} THEN rtrim({text}, 'dDfF') WHEN {is_word} THEN {text} END AS DOUBLE)"
+                    "try_cast(CASE WHEN {is_number} THEN rtrim({text}, 'dDfF') \
+                     WHEN {is_word} THEN {text} END AS DOUBLE)"
                 )
             }
             Integer => s.formula(to, format!("try_cast({} AS BIGINT)", s.only_if(is("^[+-]?[0-9]+$"), text))),

@@ -232,7 +232,8 @@ impl Sql {
                     return term!(
                         s,
                         Text,
-                        "CASE WHEN {year} < 0 THEN '-' || {digits} WHEN {year} >= {long} THEN '+' || {digits} ELSE {digits} END"
+                        "CASE WHEN {year} < 0 THEN '-' || {digits} \
+                         WHEN {year} >= {long} THEN '+' || {digits} ELSE {digits} END"
                     );
                 }
                 'Q' => field(Field::Quarter),

@@ -138,7 +138,8 @@ impl Sql {
                 term!(
                     s,
                     Float,
-                    "CASE WHEN {grown} = 1 THEN {x} WHEN abs({x}) < 1 THEN ({grown} - 1) * {x} / ln({grown}) ELSE {grown} - 1 END"
+                    "CASE WHEN {grown} = 1 THEN {x} \
+                     WHEN abs({x}) < 1 THEN ({grown} - 1) * {x} / ln({grown}) ELSE {grown} - 1 END"
                 )
             }
             Math::Ln => log("ln"),
@@ -150,7 +151,8 @@ impl Sql {
                 term!(
                     s,
                     Float,
-                    "CASE WHEN {sum} IN (1, 'inf') AND {x} > -1 THEN {x} WHEN {sum} > 0 THEN ln({sum}) * ({x} / ({sum} - 1)) END"
+                    "CASE WHEN {sum} IN (1, 'inf') AND {x} > -1 THEN {x} \
+                     WHEN {sum} > 0 THEN ln({sum}) * ({x} / ({sum} - 1)) END"
                 )
             }
             Math::Sin => within("sin", format!("isinf({x})")),

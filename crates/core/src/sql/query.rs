@@ -170,8 +170,8 @@ impl<'a> Query<'a> {
         let [from, fit] = [earliest, s.constant(start, time.ty)].map(|time| s.convert(time, Type::Float));
         let step = self.scope.step_name(pass.step);
         let message = format!(
-            "{step} reads earlier rows, but `{name}` starts later here than in the fit ({start}). Put the earlier rows in \
-             the table, or export with --no-history"
+            "{step} reads earlier rows, but `{name}` starts later here than in the fit ({start}). Put the earlier \
+             rows in the table, or export with --no-history"
         );
         let branch = self.nodes.failure(term!(s, Boolean, "{from} > {fit}"), &message, None);
         self.has_checked_start = true;

@@ -84,7 +84,8 @@ impl Sql {
                 );
                 let found = s.formula(Integer, format!("{starts}[{}]", count(last)));
                 let ends = format!(
-                    "WHEN {x} IS NULL OR {second} IS NULL OR {last} IS NULL THEN NULL WHEN {second} = '' OR {last} = 0 THEN ''"
+                    "WHEN {x} IS NULL OR {second} IS NULL OR {last} IS NULL THEN NULL \
+                     WHEN {second} = '' OR {last} = 0 THEN ''"
                 );
                 let part = format!(
                     "WHEN {last} > 0 THEN substr({x}, 1, {found} - 1) ELSE substr({x}, {found} + length({second}))"

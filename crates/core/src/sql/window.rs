@@ -252,7 +252,8 @@ impl Query<'_> {
         let slack =
             if is_sum { format!(" AND (abs({a} - {b}) <= 1e-12D * abs({a})) IS NOT TRUE") } else { String::new() };
         let message = format!(
-            "{step}: `{}` depends on the order of tied rows, and this table has no order. Tell them apart, or set `ties: any`",
+            "{step}: `{}` depends on the order of tied rows, and this table has no order. \
+             Tell them apart, or set `ties: any`",
             outcome.column
         );
         self.nodes.failure(term!(s, Boolean, "{a} IS DISTINCT FROM {b}{slack}"), &message, None)
