@@ -1,8 +1,11 @@
 """scikit-learn pipelines give the same features once imported, and what can't be kept is refused by name."""
 
 import io
+import json
 import pickle
+import shutil
 
+import defaults
 import numpy as np
 import pandas as pd
 import pytest
@@ -305,3 +308,59 @@ def test_anything_but_a_fitted_transformer_is_refused(source):
 def test_a_sparse_result_is_the_same():
     source = make_pipeline(usual().set_params(sparse_threshold=1.0), P.StandardScaler(with_mean=False)).fit(PENGUINS)
     np.testing.assert_array_equal(dense(imported(source).to_sparse(PENGUINS)), dense(source.transform(PENGUINS)))
+
+
+@pytest.mark.parametrize("case", defaults.CASES)
+def test_the_table_of_defaults_is_true(case):
+    source, step = defaults.choose(
+        case,
+        standard_scaling=(P.StandardScaler(), sf.scale()),
+        min_max=(P.MinMaxScaler(), sf.scale(method="minmax")),
+        robust_scaling=(P.RobustScaler(), sf.scale(method="robust")),
+        filling=(SimpleImputer(), sf.impute()),
+        filling_with_the_median=(SimpleImputer(strategy="median"), sf.impute(strategy="median")),
+        filling_with_the_mean=(SimpleImputer(strategy="mean"), sf.impute(strategy="mean")),
+        codes=(P.OrdinalEncoder(), sf.ordinal()),
+        one_hot=(P.OneHotEncoder(), sf.one_hot()),
+        assembling=(make_column_transformer(("passthrough", ["x"])), sf.select("x")),
+        logarithm=(P.FunctionTransformer(np.log), sf.log()),
+    )
+    (train, new), row = (table.to_pandas() for table in defaults.tables(case)), defaults.CASES[case]
+    assert defaults.shown(lambda: dense(source.fit(train).transform(new)), ValueError) == row["scikit-learn"]
+    assert defaults.shown(lambda: imported(source).to_numpy(new), sf.Error) == row["scikit-learn"]
+    assert defaults.shown(lambda: sf.Recipe(step).fit(train).to_numpy(new), sf.Error) == row["samefit"]
+
+
+SPARK_MODEL = DATA.parent / "examples/spark-model"
+
+
+def test_a_model_saved_by_spark_3_5_is_imported_with_no_jvm(samefit, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    report = json.loads(samefit("import", SPARK_MODEL, "-o", "fitted.json", "--json").stdout)
+    assert "is left out" in report["notes"][0]
+    samefit("transform", "fitted.json", DATA / "penguins.csv", "-o", "out.parquet")
+    out, expected = pd.read_parquet(tmp_path / "out.parquet"), pd.read_parquet(DATA.parent / "tests/stored/spark-3.5.parquet")
+    np.testing.assert_array_equal(out[report["features"]].to_numpy(float), np.stack(expected.features))
+    assert out.label.tolist() == expected.label.tolist()
+
+
+@pytest.mark.parametrize(
+    "files, text, message",
+    [
+        ("metadata/part*", "{}", "isn't a saved Spark ML model"),
+        ("stages/0*/metadata/part*", None, "isn't a saved Spark ML model"),
+        ("stages/0*/data/part*", "PAR1", "0_Imputer"),
+        ("stages/0*/data/part*", None, "no data files"),
+    ],
+)
+def test_a_damaged_spark_model_is_refused(samefit, tmp_path, files, text, message):
+    for path in shutil.copytree(SPARK_MODEL, tmp_path / "model").glob(files):
+        path.unlink() if text is None else path.write_text(text)
+    assert message in samefit("import", "model", "-o", "fitted.json", code=2).stderr
+    assert not (tmp_path / "fitted.json").exists()
+
+
+def test_the_command_keeps_its_inputs_and_suggests_a_vector(samefit, tmp_path):
+    metadata = next(shutil.copytree(SPARK_MODEL, tmp_path / "model").glob("metadata/part*"))
+    samefit("import", "model", "-o", metadata, code=2)
+    assert "Did you mean `features`" in samefit("import", "model", "--vector", "feature", "-o", "-", code=2).stderr

@@ -32,7 +32,7 @@ pub struct Frame<'a> {
     /// By name in lower case, the position of the last stage that reads a column.
     last_reads: HashMap<String, usize>,
     /// Whether every column that is made is a feature.
-    keeps_all: bool,
+    pub keeps_all: bool,
     /// Of the stage being translated.
     pub position: usize,
     /// Whether that stage has more inputs to read.

@@ -5,11 +5,11 @@ mod saved;
 mod sql;
 mod stages;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::Schema;
-use frame::Frame;
+use frame::{Entry, Frame};
 use samefit_core::{Error, Result, did_you_mean};
 pub use saved::read_saved;
 use serde_json::json;
@@ -126,10 +126,7 @@ pub fn from_spark(model: &Stage, like: Option<&Schema>, vector: Option<&str>) ->
         entries.extend(frame.entries(&mut draft, &name)?);
     }
     let columns = frame::distinct(&mut draft, entries.iter().map(|entry| &entry.column), |_| false);
-    let (mut names, mut seen) = (Vec::new(), HashSet::new());
-    for (entry, column) in entries.iter().zip(&columns) {
-        names.push(if seen.insert(&entry.name) { entry.name.clone() } else { column.clone() });
-    }
+    let names = numbered(&entries);
     if let Some(open) = Some(draft.types().1).filter(|open| !open.is_empty()) {
         draft.notes.push(format!(
             "A Spark model doesn't record its inputs' types, and what it gives depends on those of {}. They follow each \
@@ -138,6 +135,20 @@ pub fn from_spark(model: &Stage, like: Option<&Schema>, vector: Option<&str>) ->
         ));
     }
     draft.finish(&columns, &names, true)
+}
+
+/// The entries' names, with a number after each that comes again.
+fn numbered(entries: &[Entry]) -> Vec<String> {
+    let mut counts: HashMap<_, _> = entries.iter().map(|entry| (&entry.name, 0)).collect();
+    let name = |Entry { name, .. }: &Entry| loop {
+        let count = counts.get_mut(name).expect("every name is counted");
+        *count += 1;
+        let (is_first, numbered) = (*count == 1, format!("{name}_{count}"));
+        if is_first || !counts.contains_key(&numbered) {
+            break if is_first { name.clone() } else { numbered };
+        }
+    };
+    entries.iter().map(name).collect()
 }
 
 fn translate(draft: &mut Draft, frame: &mut Frame, stage: &Stage) -> Result<()> {

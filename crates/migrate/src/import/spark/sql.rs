@@ -67,6 +67,8 @@ pub fn translate(draft: &mut Draft, frame: &mut Frame, stage: &Stage) -> Result<
     for item in items {
         match item {
             Selected::All(except) => hidden = Some(except),
+            // Any other passes through by itself.
+            Selected::Column(name) if !frame.keeps_all => shown.push(name),
             Selected::Column(name) => {
                 let column = frame.find(draft, &name)?;
                 draft.suppose_anything(&column);

@@ -74,10 +74,6 @@ fn type_of(labels: &[String]) -> Type {
         label == "NaN" || label.parse::<f64>().is_ok_and(|x| label.contains('E') || format!("{x:?}") == label)
     }) {
         Type::Float
-    } else if all(|label| matches!(label, "true" | "false")) {
-        Type::Boolean
-    } else if all(|label| Value::Text(label.into()).to_type(Type::Date).is_some_and(|date| date.to_string() == label)) {
-        Type::Date
     } else {
         Type::Text
     }
