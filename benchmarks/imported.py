@@ -40,7 +40,9 @@ def pipelines() -> dict[str, Any]:
 
 def compare(theirs: Callable[[], Any], ours: Callable[[], Any], calls: tuple[int, int], unit: float) -> str:
     """The best of five turns each."""
-    turns = [[timeit.timeit(work, number=n) / n for work, n in zip((theirs, ours), calls, strict=True)] for _ in range(5)]
+    turns = [
+        [timeit.timeit(work, number=n) / n for work, n in zip((theirs, ours), calls, strict=True)] for _ in range(5)
+    ]
     source, imported = np.min(turns, axis=0) / unit
     return f"{source:8.1f} against {imported:6.1f}, {source / imported:6.1f} times"
 

@@ -15,7 +15,10 @@ CASES = {cells[0]: dict(zip(_HEADER, cells, strict=True)) for cells in _ROWS}
 def tables(case):
     """The rows to fit and those to transform, as a column `x`."""
     train, _, new = CASES[case]["Input"].partition(" then ")
-    cells = [[None if c == "-" else c if c.isalpha() else json.loads(c) for c in part.split(", ")] for part in (train, new or train)]
+    cells = [
+        [None if c == "-" else c if c.isalpha() else json.loads(c) for c in part.split(", ")]
+        for part in (train, new or train)
+    ]
     kind = pa.array(cells[0]).type
     return [pa.table({"x": pa.array(values, pa.float64() if kind == pa.null() else kind)}) for values in cells]
 

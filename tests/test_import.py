@@ -182,6 +182,7 @@ CORNERS = {
         None,
     ),
     "Box-Cox": (P.PowerTransformer("box-cox"), PENGUINS[MEASURES], None),
+    "float32 bins": (P.KBinsDiscretizer(3, strategy="uniform", dtype=np.float32), frame(c=[0, 0.7, 1.4, 2.1]), None),
     "k-means bins": (P.KBinsDiscretizer([2, 3, 4], strategy="kmeans"), PENGUINS[MEASURES].dropna(), None),
     "a text passes an indicator": (MissingIndicator(features="all"), frame(c=["a", NAN], d=[1, NAN]), None),
     "clip": (function(np.clip, kw_args={"a_min": 2, "a_max": None}), frame(c=[1, 5, NAN]), None),
@@ -295,6 +296,7 @@ def test_what_cannot_be_kept_is_refused_by_name(stage, train, reason):
         usual(),
         P.StandardScaler(),
         make_pipeline(P.OneHotEncoder()),
+        make_pipeline(P.StandardScaler(), PCA()).fit(PLAIN),
         None,
         "model.pkl",
         GridSearchCV(KMeans(), {"n_clusters": [1]}, cv=2).fit(PLAIN),
@@ -339,7 +341,10 @@ def test_a_model_saved_by_spark_3_5_is_imported_with_no_jvm(samefit, tmp_path, m
     report = json.loads(samefit("import", SPARK_MODEL, "-o", "fitted.json", "--json").stdout)
     assert "is left out" in report["notes"][0]
     samefit("transform", "fitted.json", DATA / "penguins.csv", "-o", "out.parquet")
-    out, expected = pd.read_parquet(tmp_path / "out.parquet"), pd.read_parquet(DATA.parent / "tests/stored/spark-3.5.parquet")
+    out, expected = (
+        pd.read_parquet(tmp_path / "out.parquet"),
+        pd.read_parquet(DATA.parent / "tests/stored/spark-3.5.parquet"),
+    )
     np.testing.assert_array_equal(out[report["features"]].to_numpy(float), np.stack(expected.features))
     assert out.label.tolist() == expected.label.tolist()
 

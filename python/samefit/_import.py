@@ -23,7 +23,7 @@ _SKLEARN = {
     "Binarizer": "threshold",
     "ColumnTransformer": "sparse_output_",
     "FunctionTransformer": "func kw_args validate",
-    "KBinsDiscretizer": "n_bins encode strategy quantile_method bin_edges_",
+    "KBinsDiscretizer": "dtype n_bins encode strategy quantile_method bin_edges_",
     "MaxAbsScaler": "clip scale_",
     "MinMaxScaler": "clip feature_range scale_ min_ data_min_",
     "MissingIndicator": "missing_values error_on_new sparse features_",
@@ -111,7 +111,9 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if hasattr(value, "toArray"):
         return _plain(value.toArray())
-    if hasattr(value, "tolist") and getattr(value.dtype, "kind", "") in "biufOU":
+    if isinstance(value, type):
+        return value.__name__
+    if hasattr(value, "tolist") and value.dtype.kind in "biufOU":
         return _plain(value.tolist())
     if _kind(value, "sklearn") in _SKLEARN:
         return _sklearn_stage("", value)
@@ -132,7 +134,7 @@ def _steps(path: str, step: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _is_estimator(step: Any) -> bool:
-    return not hasattr(step, "steps") and any(hasattr(step, name) for name in ("predict", "fit_predict", "score"))
+    return not hasattr(step, "steps") and (hasattr(step, "predict") or hasattr(step, "fit_predict"))
 
 
 def _names(steps: list[tuple[str, Any]], columns: Sequence[str] | None) -> list[str] | None:

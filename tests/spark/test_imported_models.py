@@ -157,8 +157,19 @@ def test_a_final_estimator_is_left_out_and_predicts_the_same(spark, tmp_path):
         F.StringIndexer(inputCols=["city", "kind"], outputCols=["code", "label"], handleInvalid="keep"),
         F.OneHotEncoder(inputCol="code", outputCol="city_is"),
     ]
-    stages = [F.Imputer(inputCols=["n", "x"], outputCols=["m", "y"]), Pipeline(stages=encode), assembled("m", "y", "city_is")]
-    model = fit(spark, [*stages, F.StandardScaler(inputCol="features", outputCol="scaled"), LogisticRegression(featuresCol="scaled", maxIter=2)])
+    stages = [
+        F.Imputer(inputCols=["n", "x"], outputCols=["m", "y"]),
+        Pipeline(stages=encode),
+        assembled("m", "y", "city_is"),
+    ]
+    model = fit(
+        spark,
+        [
+            *stages,
+            F.StandardScaler(inputCol="features", outputCol="scaled"),
+            LogisticRegression(featuresCol="scaled", maxIter=2),
+        ],
+    )
     with pytest.warns(sf.ImportNote, match=r"(?s)LogisticRegressionModel\), is left out.*those of `n`"):
         fitted = sf.from_spark(model)
     assert fitted.feature_names == ["m", "y", "city_is_a", "city_is_b", "city_is_it's"]
@@ -193,7 +204,9 @@ CORNERS = {
         F.QuantileDiscretizer(inputCol="x", outputCol="a", numBuckets=3, handleInvalid="skip"),
         F.Bucketizer(inputCol="n", outputCol="b", splits=[0, 2, 8]),
         F.StringIndexer(inputCol="b", outputCol="c", handleInvalid="keep"),
-        assembled("a", "b", "c"),
+        F.Imputer(inputCol="b", outputCol="d"),
+        sql("select *, length(string(a)) as e from __THIS__"),
+        assembled(*"abcde"),
     ],
     "a vector is binarized": lambda: [
         F.VectorAssembler(inputCols=["x", "n"], outputCol="v", handleInvalid="keep"),
@@ -236,7 +249,12 @@ def test_a_fill_takes_its_columns_type(spark):
 def test_with_no_vector_every_column_that_is_made_is_a_feature(spark):
     stages = [F.StringIndexer(inputCol="zip", outputCol="code"), F.OneHotEncoder(inputCol="code", outputCol="is")]
     out = imported(fit(spark, [*stages, sql("select *, -id as down from __THIS__")])).transform(SMALL)
-    assert out.select(range(4)).slice(0, 2).to_pydict() == {"code": [1, 0], "is_9": [0, 1], "is_10": [1, 0], "down": [0, -1]}
+    assert out.select(range(4)).slice(0, 2).to_pydict() == {
+        "code": [1, 0],
+        "is_9": [0, 1],
+        "is_10": [1, 0],
+        "down": [0, -1],
+    }
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,9 @@ pub fn bin(draft: &mut Draft, stage: &Stage, columns: &[String]) -> Result<Vec<S
     };
     draft.use_as_numbers(columns);
     draft.refuse_gaps(columns);
+    if stage.maybe::<String>("dtype")?.as_deref() == Some("float32") {
+        draft.derive(columns, |x| format!("float({x})"));
+    }
     draft.teach("bin", columns.iter().zip(&all).enumerate().map(lesson));
     if stage.get::<String>("encode")? == "ordinal" {
         return Ok(columns.into());

@@ -100,6 +100,17 @@ impl<'a> Frame<'a> {
         self.columns.contains_key(name)
     }
 
+    /// Whether the model's input may have a column of this name.
+    pub fn may_be_given(&self, name: &str) -> bool {
+        self.like.is_none_or(|like| like.fields().iter().any(|field| field.name().eq_ignore_ascii_case(name)))
+    }
+
+    /// Makes any codes among these columns doubles, as Spark's are, for a stage that tells those from integers.
+    pub fn as_doubles<'c>(&self, draft: &mut Draft, columns: impl IntoIterator<Item = &'c String>) {
+        let codes = columns.into_iter().filter(|column| self.codes.contains(*column));
+        draft.map("cast", codes.map(|column| (column.clone(), "float".into())));
+    }
+
     /// The type that `like` gives a column's input.
     pub fn given_type(&self, draft: &Draft, column: &str) -> Option<&'a DataType> {
         Some(self.like?.field_with_name(draft.origin(column)?).ok()?.data_type())
@@ -157,12 +168,10 @@ impl<'a> Frame<'a> {
 
     /// The recipe's columns that must outlast this stage as they are.
     fn needed(&self) -> HashSet<&str> {
+        let next = self.position + usize::from(!self.is_midway);
         let is_needed = |(name, column): &(&String, &Column)| {
-            (self.keeps_all && column.is_made)
-                || self
-                    .last_reads
-                    .get(&name.to_lowercase())
-                    .is_some_and(|&last| last >= self.position + usize::from(!self.is_midway))
+            let is_read = self.last_reads.get(&name.to_lowercase()).is_some_and(|&last| last >= next);
+            is_read || (self.keeps_all && column.is_made)
         };
         self.columns
             .iter()
@@ -175,21 +184,16 @@ impl<'a> Frame<'a> {
     /// Starts each of the `outputs` as its input, for steps to change in place.
     pub fn start(&mut self, draft: &mut Draft, inputs: &[String], outputs: &[String]) -> Result<()> {
         let inputs = inputs.iter().map(|name| self.scalar(draft, name)).collect::<Result<Vec<_>>>()?;
-        let mut changed = inputs
-            .iter()
-            .zip(outputs)
-            .filter(|(input, output)| input == output)
-            .map(|(input, _)| input)
-            .collect::<HashSet<_>>();
+        let (same, pairs): (Vec<_>, Vec<_>) = inputs.iter().zip(outputs).partition(|(input, output)| input == output);
+        let changed: HashSet<_> = same.into_iter().map(|(input, _)| input.as_str()).collect();
         // A vector keeps the values that it was assembled from.
         let vectors = self.columns.values_mut().filter(|column| column.is_vector);
         let mut held: Vec<_> =
-            vectors.flat_map(|vector| &mut vector.entries).filter(|entry| changed.contains(&entry.column)).collect();
+            vectors.flat_map(|vector| &mut vector.entries).filter(|entry| changed.contains(&*entry.column)).collect();
         let copies = distinct(draft, held.iter().map(|entry| &entry.column), |_| true);
         held.iter_mut().zip(copies).for_each(|(entry, copy)| entry.column = copy);
         let mut needed = self.needed();
-        needed.extend(changed.drain().map(String::as_str));
-        let pairs = inputs.iter().zip(outputs).filter(|(input, output)| input != output);
+        needed.extend(changed);
         let (mut moved, mut copied) = (Vec::new(), Vec::new());
         for (input, output) in pairs {
             if self.has(output) || draft.fresh(output) != *output {

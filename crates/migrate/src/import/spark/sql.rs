@@ -32,6 +32,7 @@ pub fn makes(stage: &Stage) -> Vec<String> {
 
 /// Readies the columns that an expression reads.
 fn prepare(draft: &mut Draft, frame: &mut Frame, expression: &Expression) -> Result<()> {
+    frame.as_doubles(draft, expression.columns.keys());
     let (mut are_integers, mut may_be_integers) = (true, false);
     for (name, &ty) in &expression.columns {
         let column = frame.scalar(draft, name)?;
@@ -59,6 +60,15 @@ fn prepare(draft: &mut Draft, frame: &mut Frame, expression: &Expression) -> Res
 
 pub fn translate(draft: &mut Draft, frame: &mut Frame, stage: &Stage) -> Result<()> {
     let Query { items, condition } = query(stage)?;
+    // A name that the statement both gives and reads is the table's column, if there is one.
+    for item in &items {
+        let Selected::Named(_, expression) = item else { continue };
+        for name in expression.columns.keys() {
+            if frame.may_be_given(name) {
+                frame.find(draft, name)?;
+            }
+        }
+    }
     if let Some(condition) = condition {
         prepare(draft, frame, &condition)?;
         draft.step("filter", json!(condition.text));

@@ -26,6 +26,7 @@ fn data<T: DeserializeOwned>(stage: &Stage, key: &str) -> Result<T> {
 }
 
 pub fn impute(draft: &mut Draft, frame: &mut Frame, stage: &Stage) -> Result<()> {
+    frame.as_doubles(draft, &columns(stage, "inputCol")?);
     let (inputs, outputs) = start(draft, frame, stage)?;
     let options = match stage.get::<String>("strategy")?.as_str() {
         "mode" => json!({"strategy": "mode"}),
@@ -71,7 +72,10 @@ fn type_of(labels: &[String]) -> Type {
     if all(|label| label.parse::<i64>().is_ok_and(|n| n.to_string() == label)) {
         Type::Integer
     } else if all(|label| {
-        label == "NaN" || label.parse::<f64>().is_ok_and(|x| label.contains('E') || format!("{x:?}") == label)
+        label == "NaN"
+            || label
+                .parse::<f64>()
+                .is_ok_and(|x| (label.contains('E') && label.contains('.')) || format!("{x:?}") == label)
     }) {
         Type::Float
     } else {
@@ -103,9 +107,9 @@ pub fn index(draft: &mut Draft, frame: &mut Frame, stage: &Stage) -> Result<()> 
         let may_be_text = frame.label.as_ref() != Some(input);
         draft.settle(column, ty, if may_be_text { &[Type::Text] } else { &[] });
         if !is_text {
-            // A step's codes are integers, where Spark's are doubles. pandas makes floats of integers that have gaps.
+            // The labels show Spark's type, which a step's codes, or a table read by another library, needn't have.
             let cast = match ty {
-                Type::Float if draft.origin(column).is_none() => "string(double({}))",
+                Type::Float if given.is_some() || draft.origin(column).is_none() => "string(double({}))",
                 Type::Integer if given.is_some_and(DataType::is_floating) => "string(bigint({}))",
                 _ => "string({})",
             };
