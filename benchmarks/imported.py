@@ -1,5 +1,6 @@
 """An imported scikit-learn pipeline beside its source: a pandas frame of the flights, and then one row."""
 
+import sys
 import timeit
 import warnings
 from collections.abc import Callable
@@ -38,16 +39,17 @@ def pipelines() -> dict[str, Any]:
     }
 
 
-def compare(theirs: Callable[[], Any], ours: Callable[[], Any], calls: tuple[int, int], unit: float) -> str:
+def compare(what: str, theirs: Callable[[], Any], ours: Callable[[], Any], calls: tuple[int, int], goal: int) -> bool:
     """The best of five turns each."""
-    turns = [
-        [timeit.timeit(work, number=n) / n for work, n in zip((theirs, ours), calls, strict=True)] for _ in range(5)
-    ]
-    source, imported = np.min(turns, axis=0) / unit
-    return f"{source:8.1f} against {imported:6.1f}, {source / imported:6.1f} times"
+    works = list(zip((theirs, ours), calls, strict=True))
+    source, imported = np.min([[timeit.timeit(work, number=n) / n for work, n in works] for _ in range(5)], axis=0)
+    print(
+        f"  {what:5} {source * 1e3:8.3g} ms against {imported * 1e3:8.3g}: {source / imported:6.1f} times, goal {goal}"
+    )
+    return bool(source / imported >= goal)
 
 
-def race(name: str, source: Any, flights: pd.DataFrame) -> None:
+def race(name: str, source: Any, flights: pd.DataFrame) -> bool:
     sample = flights.sample(20_000, random_state=0)
     fitted = sf.from_sklearn(source.fit(sample, sample.distance + 0.5))
     batch = fitted.to_sparse if source.sparse_output_ else fitted.to_numpy
@@ -56,12 +58,13 @@ def race(name: str, source: Any, flights: pd.DataFrame) -> None:
     frame = flights[:1]
     row = frame.to_dict("records")[0]
     print(name)
-    print("  batch, ms:", compare(lambda: source.transform(flights), lambda: batch(flights), (1, 1), 1e-3))
-    print("  row, µs:  ", compare(lambda: source.transform(frame), lambda: fitted.transform_one(row), (10, 5000), 1e-6))
+    in_batch = compare("batch", lambda: source.transform(flights), lambda: batch(flights), (1, 1), 10)
+    return (
+        compare("row", lambda: source.transform(frame), lambda: fitted.transform_one(row), (10, 5000), 100) & in_batch
+    )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     table = pd.read_csv(Path(__file__).parent.parent / "data/flights.csv.gz")
-    for title, pipeline in pipelines().items():
-        race(title, pipeline, table)
+    sys.exit(not all([race(title, pipeline, table) for title, pipeline in pipelines().items()]))

@@ -133,7 +133,7 @@ def sweep(seed, train, new):
     kinds = {type(part) for part in source.get_params().values()}
     # Powers and the like may differ in their last bit. Where they are nearly equal, scaling them magnifies that.
     is_curved = kinds & {P.PowerTransformer, P.FunctionTransformer}
-    fitted = assert_agrees(source, train, new, tolerance=1e-10 if is_curved else TOLERANCE)
+    fitted = assert_agrees(source, train, new, tolerance=1e-11 if is_curved else TOLERANCE)
     assert fitted.feature_names == list(source.get_feature_names_out())
     again = sf.Recipe.from_yaml(fitted.recipe.to_yaml()).fit(
         pd.concat([train, pd.Series(label(seed, len(train)), name="target")], axis=1)
