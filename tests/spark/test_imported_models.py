@@ -327,3 +327,12 @@ def test_the_table_of_defaults_is_true(spark, case):
         return [row.y.toArray() if hasattr(row.y, "toArray") else [row.y] for row in rows]
 
     assert defaults.shown(run, (Py4JJavaError, PySparkException)) == defaults.CASES[case]["Spark ML"]
+
+
+def test_a_scikit_learn_pipeline_runs_on_spark(spark, tables):
+    import pipelines
+
+    train, new = tables[0]
+    source = pipelines.pipeline(0, train).fit(train, pipelines.label(0, len(train)))
+    out = pipelines.imported(source).transform(to_spark(spark, typed(train, new)[1]), vector="features")
+    assert_close(np.array([row.features.toArray() for row in out.collect()]), pipelines.dense(source.transform(new)))
