@@ -96,7 +96,7 @@ fn changes(sides: [&Json; 2], options: &Options, is_learned: bool) -> Changes {
         let agree = match values.each_ref().map(Json::as_f64) {
             [Some(x), Some(y)] if values.iter().any(Json::is_f64) => x == y || (is_learned && options.agree(x, y)),
             // The order of a map's entries is that of the columns that it makes.
-            _ => values[0].to_string() == values[1].to_string(),
+            _ => matches!(values.each_ref().map(Json::to_string), [a, b] if a == b),
         };
         (!agree).then(|| Change { name: name.clone(), values })
     };

@@ -57,7 +57,7 @@ impl Side {
 #[derive(Debug, Serialize)]
 #[serde(tag = "of", rename_all = "snake_case")]
 pub enum Difference {
-    Tables(TableDifference),
+    Tables(Box<TableDifference>),
     FittedFiles(FittedDifference),
 }
 
@@ -87,7 +87,9 @@ pub fn diff(a: &Side, b: &Side, options: &Options, settings: &Settings) -> Resul
         )));
     }
     match (a, b) {
-        (Side::Table(a), Side::Table(b)) => tables::compare([&**a, &**b], options, settings).map(Difference::Tables),
+        (Side::Table(a), Side::Table(b)) => {
+            tables::compare([&**a, &**b], options, settings).map(Box::new).map(Difference::Tables)
+        }
         (Side::Fitted(_), Side::Fitted(_)) if !options.key.is_empty() => {
             Err(Error::recipe("`key` matches the rows of tables, and these are fitted files."))
         }
