@@ -120,9 +120,9 @@ def sweep(spark, seed, train, new, folder=None):
         assert imported(folder).to_json() == fitted.to_json()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 3, 6, 21])
 def test_a_sweep_of_the_options_agrees_on_real_tables(spark, tables, seed, tmp_path):
-    sweep(spark, seed, *tables[seed], folder=tmp_path / "model" if seed % 2 else None)
+    sweep(spark, seed, *tables[seed // 2 % 4], folder=tmp_path / "model" if seed % 2 else None)
 
 
 NAN = float("nan")

@@ -34,7 +34,7 @@ pub struct Bin {
     /// With `method: quantile`: the edges are the quantiles by this definition, less those within 1e-8 of the one
     /// before. A bin may then be empty.
     interpolation: Option<Interpolation>,
-    /// Gives a gap the number after the last bin's.
+    /// Gives a gap the number after the last bin's. To `one_hot` with `codes`, that one is unseen.
     missing_bin: bool,
     /// Adds a column with this after its name, and leaves the source as it is.
     suffix: Option<String>,
@@ -158,10 +158,10 @@ impl Step for Bin {
         for ((field, x), edges) in fields.iter().zip(numbers).zip(edges) {
             let mut bin = table.graph.add(edges.clone().map_or(Op::Pending, Op::Bucket), &[x], Type::Float);
             if let Some(edges) = edges {
-                let count = edges.len() + 1 + usize::from(self.missing_bin);
+                let count = edges.len() + 1;
                 if self.missing_bin {
                     let gaps = table.missing(x);
-                    bin = table.curve(Curve::Fill(Real((count - 1) as f64)), bin);
+                    bin = table.curve(Curve::Fill(Real(count as f64)), bin);
                     table.count(&field.name, Effect::Filled, gaps, bin);
                 }
                 let levels = Levels::new((0..count).map(|code| Value::Float(code as f64)).collect());
