@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parent / "yardstick"))
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 import numpy as np
 import peers
@@ -130,9 +130,9 @@ def fastapi(folder, lean, rows, expected):
 
 
 def table(folder):
-    """Each server has one thread, and wrk another."""
+    """On two cores, each server answers on one thread, and wrk has the other core."""
     rows = prepare_table(folder)[:50]
-    with serving(folder, "--threads", 1) as server:
+    with serving(folder) as server:
         expected = np.array([list(row.values()) for row in server.client().transform(rows)], float)
         ours = load(folder, server.port)
     usual, lean = (fastapi(folder, lean, rows, expected) for lean in (False, True))
@@ -150,7 +150,7 @@ def history(folder):
 
     def measure(name, state, *args):
         sf.store.materialize(folder / "fitted.json", state, history=data)
-        with serving(folder, "--threads", 1, "--state", state, *args) as server:
+        with serving(folder, "--state", state, *args) as server:
             for run, connections in enumerate((1, CONNECTIONS, 8 * CONNECTIONS)):
                 result = load(folder, server.port, run, connections=connections, seconds=max(1, SECONDS // 2))
                 print(f"{name}, {connections} connections: {result}", flush=True)

@@ -158,6 +158,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn as_float(&self) -> Option<f64> {
         match *self {
             Self::Float(x) => Some(x),

@@ -197,7 +197,12 @@ impl Load<'_> {
             new.tables.insert(table.clone(), generation);
             loaded.tables.insert(table.clone(), keys);
         }
-        context.as_of.as_deref().map(|text| online.as_of(text)).transpose()?;
+        if let Some(text) = &context.as_of
+            && online.as_of(text)?.is_some()
+            && loaded.entities.is_some_and(|count| count > 0)
+        {
+            loaded.notes.push(format!("The aggregate is as of {text}, and took no later row."));
+        }
         (new.as_of, loaded.state) = (context.as_of.clone().or(new.as_of), name);
         if old.as_ref() != Some(&new) {
             let (seen, written) =
@@ -267,8 +272,10 @@ fn loads_history(intent: Intent, given: &History, exists: bool, name: &str, note
 impl fmt::Display for Materialized {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "State: {}", self.state)?;
-        self.entities.iter().try_for_each(|count| write!(f, "\n  loaded the history: {count} entities"))?;
-        self.tables.iter().try_for_each(|(name, count)| write!(f, "\n  loaded the table `{name}`: {count} keys"))?;
+        self.entities.iter().try_for_each(|count| write!(f, "\n  entities loaded from the history: {count}"))?;
+        self.tables
+            .iter()
+            .try_for_each(|(name, count)| write!(f, "\n  keys loaded from the table `{name}`: {count}"))?;
         self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
     }
 }

@@ -86,7 +86,7 @@ impl Fitted {
         row: &Bound<'py, PyAny>,
         functions: Option<&Bound<PyDict>>,
     ) -> Outcome<Option<Bound<'py, PyDict>>> {
-        self.shapes.transform(&self.core, &as_row(row)?, crate::host::lend(functions)?)
+        self.shapes.transform(&self.core, &as_row(row)?, functions)
     }
 }
 

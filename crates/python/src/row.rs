@@ -1,8 +1,10 @@
 //! One dict in, one dict out.
 
+use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use samefit_core::{Error, Fitted, Functions, Output, RowTransform};
@@ -34,7 +36,8 @@ pub fn as_row<'py>(row: &Bound<'py, PyAny>) -> Outcome<Bound<'py, PyDict>> {
 
 /// A transform for the rows that have these keys, in this order.
 struct Shape {
-    keys: Vec<Py<PyAny>>,
+    /// Each as it was first given, and as text.
+    keys: Vec<(Py<PyAny>, String)>,
     transform: RowTransform,
     names: Vec<Py<PyString>>,
     /// Every output's name, with 0. Copying it is far quicker than building a dict.
@@ -53,21 +56,30 @@ impl Shapes {
         &self,
         fitted: &Fitted,
         row: &Bound<'py, PyDict>,
-        functions: Functions,
+        functions: Option<&Bound<PyDict>>,
     ) -> Outcome<Option<Bound<'py, PyDict>>> {
-        let (mut keys, mut values) = (Vec::with_capacity(row.len()), Vec::with_capacity(row.len()));
-        for (key, value) in row {
-            keys.push(key);
-            values.push(value);
-        }
+        let mut values = Vec::with_capacity(row.len());
         let known = self.0.lock().ok().and_then(|mut shapes| {
-            let found = shapes.iter().rposition(|shape| shape.has_keys(&keys))?;
+            let found = shapes.iter().rposition(|shape| shape.read(row, &mut values))?;
             Some(shapes.remove(found))
         });
-        let mut shape = known.map_or_else(|| Shape::new(row.py(), fitted, keys).map(Box::new), Ok)?;
-        shape.transform.lend(functions);
-        let out = shape.run(row.py(), &values);
-        shape.transform.lend(Functions::default());
+        let mut shape = match known {
+            Some(shape) => shape,
+            None => {
+                let keys;
+                (keys, values) = row.iter().unzip();
+                Box::new(Shape::new(row.py(), fitted, keys)?)
+            }
+        };
+        let out = match functions {
+            None => shape.run(row.py(), &values),
+            Some(functions) => {
+                shape.transform.lend(crate::host::lend(Some(functions))?);
+                let out = shape.run(row.py(), &values);
+                shape.transform.lend(Functions::default());
+                out
+            }
+        };
         if let Ok(mut shapes) = self.0.lock() {
             if shapes.len() == MOST_SHAPES {
                 shapes.remove(0);
@@ -80,8 +92,8 @@ impl Shapes {
 
 impl Shape {
     fn new(py: Python, fitted: &Fitted, keys: Vec<Bound<PyAny>>) -> Outcome<Self> {
-        let texts = keys.iter().map(|key| key.str()).collect::<PyResult<Vec<_>>>()?;
-        let transform = fitted.bind_row(&texts.iter().map(|key| key.to_str()).collect::<PyResult<Vec<_>>>()?)?;
+        let texts = keys.iter().map(|key| key.str()?.extract()).collect::<PyResult<Vec<String>>>()?;
+        let transform = fitted.bind_row(&texts.iter().map(String::as_str).collect::<Vec<_>>())?;
         let (template, mut names, mut passed) = (PyDict::new(py), Vec::new(), Vec::new());
         for (at, (name, output)) in transform.outputs().into_iter().enumerate() {
             let name = PyString::intern(py, &name);
@@ -92,7 +104,7 @@ impl Shape {
             }
         }
         Ok(Self {
-            keys: keys.into_iter().map(Bound::unbind).collect(),
+            keys: keys.into_iter().map(Bound::unbind).zip(texts).collect(),
             transform,
             names,
             template: template.unbind(),
@@ -100,33 +112,48 @@ impl Shape {
         })
     }
 
-    fn has_keys(&self, keys: &[Bound<PyAny>]) -> bool {
-        fn text<'a>(key: &'a Bound<PyAny>) -> Option<&'a str> {
-            key.cast::<PyString>().ok()?.to_str().ok()
-        }
-        let is_same = |(ours, key): (&Py<PyAny>, &Bound<PyAny>)| {
-            key.is(ours) || text(key).is_some_and(|name| text(ours.bind(key.py())) == Some(name))
-        };
-        self.keys.len() == keys.len() && self.keys.iter().zip(keys).all(is_same)
+    /// If the row has just these keys, overwrites `values` with its own.
+    #[inline(always)]
+    fn read<'py>(&self, row: &Bound<'py, PyDict>, values: &mut Vec<Bound<'py, PyAny>>) -> bool {
+        values.clear();
+        let (mut position, mut key, mut value) = (0, null_mut(), null_mut());
+        row.len() == self.keys.len()
+            && self.keys.iter().all(|(ours, name)| {
+                // PyO3's iterator counts a reference to each key, which costs a tenth of the row's time.
+                // SAFETY: the GIL is held and no Python code runs here, so the dict keeps its size, and keeps alive what
+                // it lends.
+                let [key, value] = unsafe {
+                    ffi::PyDict_Next(row.as_ptr(), &mut position, &mut key, &mut value);
+                    [key, value].map(|object| Borrowed::from_ptr(row.py(), object))
+                };
+                values.push(value.to_owned());
+                key.is(ours) || key.cast::<PyString>().is_ok_and(|key| key.to_str().is_ok_and(|text| text == name))
+            })
     }
 
     fn run<'py>(&mut self, py: Python<'py>, values: &[Bound<'py, PyAny>]) -> Outcome<Option<Bound<'py, PyDict>>> {
         let out = self.template.bind(py).copy()?;
         self.passed.iter().try_for_each(|&(at, position)| out.set_item(&self.names[at], &values[position]))?;
         let mut raised = None;
-        let get = |position: usize| {
-            given(&values[position]).ok().flatten().ok_or_else(|| {
-                let (name, found) = (self.keys[position].to_string(), values[position].get_type());
-                Error::data(format!("`{name}` is a {found}. Give a number, text, a boolean, a time or None."))
-                    .in_column(&name)
-            })
-        };
-        let set = |at: usize, value| {
-            if let Err(error) = to_python(py, value).and_then(|value| out.set_item(&self.names[at], value)) {
-                raised = Some(error);
-            }
-        };
-        let stays = self.transform.run(get, set)?;
+        let stays = self.transform.run(
+            #[inline(always)]
+            |position| match given(&values[position]) {
+                Ok(Some(value)) => Ok(value),
+                _ => Err(unusable(&self.keys[position].1, &values[position])),
+            },
+            #[inline(always)]
+            |at, value| {
+                if let Err(error) = to_python(py, value).and_then(|value| out.set_item(&self.names[at], &value)) {
+                    raised = Some(error);
+                }
+            },
+        )?;
         raised.map_or(Ok(stays.then_some(out)), |error| Err(Failure::Python(error)))
     }
+}
+
+#[cold]
+fn unusable(name: &str, value: &Bound<PyAny>) -> Error {
+    let found = value.get_type();
+    Error::data(format!("`{name}` is a {found}. Give a number, text, a boolean, a time or None.")).in_column(name)
 }

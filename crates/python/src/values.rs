@@ -6,7 +6,7 @@ use pyo3::types::{PyBool, PyFloat, PyInt, PyString};
 use samefit_core::{Given, Type, Value};
 
 /// `None` for an object that isn't a single plain value.
-#[inline]
+#[inline(always)]
 pub fn given<'a>(object: &'a Bound<PyAny>) -> PyResult<Option<Given<'a>>> {
     Ok(Some(if let Ok(float) = object.cast_exact::<PyFloat>() {
         Given::Float(float.value())
@@ -43,7 +43,7 @@ fn time(text: String) -> Option<Value> {
     [Type::Date, Type::Timestamp, Type::Instant].into_iter().find_map(|ty| text.to_type(ty))
 }
 
-#[inline]
+#[inline(always)]
 pub fn to_python(py: Python, value: Value) -> PyResult<Bound<PyAny>> {
     match value {
         Value::Null => Ok(py.None().into_bound(py)),

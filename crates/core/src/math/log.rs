@@ -5,6 +5,8 @@ use super::{LN_2, Split, TWO_52, from_high_word, polynomial, select};
 use crate::simd::{count, vectorised};
 
 const CHUNK: usize = 128;
+/// The chunks of what is left over, and of one row's columns.
+const FEW: usize = 4;
 
 /// The minimax fit of `tail(z) / z = 2/3 + 2z/5 + 2z²/7 + ...`
 const TAIL: [f64; 7] = [
@@ -78,28 +80,30 @@ pub trait Logarithm {
     fn of_each(values: &[f64], out: &mut Vec<f64>) {
         out.resize(values.len(), 0.0);
         let is_usual = count(values, |x| !Self::is_usual(x)) == 0;
+        let of_chunks = if is_usual { Self::of_chunks::<true, CHUNK> } else { Self::of_chunks::<false, CHUNK> };
+        let of_few = if is_usual { Self::of_chunks::<true, FEW> } else { Self::of_chunks::<false, FEW> };
         let ((chunks, rest), (out_chunks, out_rest)) = (values.as_chunks(), out.as_chunks_mut());
-        if is_usual {
-            Self::of_chunks::<true>(chunks, out_chunks)
-        } else {
-            Self::of_chunks::<false>(chunks, out_chunks)
+        if !chunks.is_empty() {
+            of_chunks(chunks, out_chunks);
         }
+        let ((chunks, rest), (out_chunks, out_rest)) = (rest.as_chunks(), out_rest.as_chunks_mut());
+        of_few(chunks, out_chunks);
         rest.iter().zip(out_rest).for_each(|(&x, out)| *out = Self::keep_finite(x, Self::of(x)));
     }
 
-    fn of_chunks<const USUAL: bool>(values: &[[f64; CHUNK]], out: &mut [[f64; CHUNK]]) {
+    fn of_chunks<const USUAL: bool, const N: usize>(values: &[[f64; N]], out: &mut [[f64; N]]) {
         vectorised(
             #[inline(always)]
             move || {
-                let [mut k, mut f, mut s, mut low, mut tail] = [[0.0; CHUNK]; 5];
+                let [mut k, mut f, mut s, mut low, mut tail] = [[0.0; N]; 5];
                 for (values, out) in values.iter().zip(out) {
-                    for i in 0..CHUNK {
+                    for i in 0..N {
                         Reduced { k: k[i], f: f[i], s: s[i], low: low[i] } = Self::reduce::<USUAL>(values[i]);
                     }
-                    for i in 0..CHUNK {
+                    for i in 0..N {
                         tail[i] = Self::tail(s[i]);
                     }
-                    for i in 0..CHUNK {
+                    for i in 0..N {
                         let reduced = Reduced { k: k[i], f: f[i], s: s[i], low: low[i] };
                         let result = Self::finish::<USUAL>(values[i], reduced, tail[i]);
                         out[i] = if USUAL { result } else { Self::keep_finite(values[i], result) };

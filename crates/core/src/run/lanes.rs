@@ -58,6 +58,15 @@ fn curve(graph: &Graph, node: NodeId) -> Option<&Curve> {
     if let Op::Curve(curve) = &graph[node].op { Some(curve) } else { None }
 }
 
+/// Takes each value through its own curve. Told their kind, the compiler keeps only that kind's code in the loop.
+#[inline(always)]
+fn each(curves: &[Curve], values: &[f64], out: &mut [f64], is_kind: impl Fn(&Curve) -> bool) {
+    for ((out, &x), curve) in out.iter_mut().zip(values).zip(curves) {
+        assert!(is_kind(curve));
+        *out = curve.at(x);
+    }
+}
+
 impl Chain {
     fn of(graph: &Graph, output: usize, last: NodeId) -> Option<Self> {
         let earlier = |&node: &NodeId| curve(graph, node).map(|_| graph[node].args[0]);
@@ -179,11 +188,12 @@ impl Bundle {
     fn compute(&mut self) -> bool {
         for (depth, (curves, is_one)) in self.curves.iter().enumerate() {
             let [values, out] = self.values.get_disjoint_mut([depth, depth + 1]).expect("values for each depth");
-            if *is_one {
-                curves[0].apply(values.floats(), out.floats_mut());
-            } else {
-                let lanes = out.floats_mut().iter_mut().zip(values.floats()).zip(curves);
-                lanes.for_each(|((out, &x), curve)| *out = curve.at(x));
+            let (values, out) = (values.floats(), out.floats_mut());
+            match curves[0] {
+                ref curve if *is_one => curve.apply(values, out),
+                Curve::Fill(_) => each(curves, values, out, |curve| matches!(curve, Curve::Fill(_))),
+                Curve::Scale { .. } => each(curves, values, out, |curve| matches!(curve, Curve::Scale { .. })),
+                _ => each(curves, values, out, |_| true),
             }
         }
         self.tests.iter().all(|(test, _)| test.only_counts || self.hits(test, ..) == 0)

@@ -196,9 +196,10 @@ impl Program {
                     self.inputs[input].markers.iter().for_each(|marker| registers[out].blank(marker));
                 }
                 Instruction::Apply { ref op, ref args, out } => {
-                    let mut result = std::mem::replace(&mut registers[out], Column::Floats(Vec::new()));
-                    with_columns(registers, args, |args| op.apply(args, &mut result));
-                    registers[out] = result;
+                    let (before, rest) = registers.split_at_mut(out);
+                    let (result, after) = rest.split_first_mut().expect("a result has a register of its own");
+                    let other = |at: usize| if at < out { &before[at] } else { &after[at - out - 1] };
+                    with_columns(other, args, |args| op.apply(args, result));
                 }
                 Instruction::Curve { ref curve, arg, out } => {
                     let [values, out] =
@@ -227,7 +228,7 @@ impl Program {
                     std::mem::swap(&mut registers[out], &mut machine.returned[call][column])
                 }
                 Instruction::Emit { want, ref args } if machine.kept.is_empty() => {
-                    with_columns(registers, args, |columns| emit(want, columns))
+                    with_columns(|at| &registers[at], args, |columns| emit(want, columns))
                 }
                 Instruction::Emit { want, ref args } => {
                     machine.compacted.resize(args.len().max(machine.compacted.len()), Column::Floats(Vec::new()));
@@ -296,13 +297,20 @@ impl Program {
 }
 
 #[inline(always)]
-fn with_columns(registers: &[Column], args: &[usize], f: impl FnOnce(&[&Column])) {
-    let (few, many);
-    f(if args.len() <= 4 {
-        few = std::array::from_fn::<_, 4, _>(|at| &registers[*args.get(at).unwrap_or(&0)]);
-        &few[..args.len()]
-    } else {
-        many = args.iter().map(|&arg| &registers[arg]).collect::<Vec<_>>();
-        &many
+fn with_columns<'a>(register: impl Fn(usize) -> &'a Column, args: &[usize], f: impl FnOnce(&[&Column])) {
+    let (one, few, many);
+    f(match *args {
+        [arg] => {
+            one = [register(arg)];
+            &one
+        }
+        [first, ..] if args.len() <= 4 => {
+            few = std::array::from_fn::<_, 4, _>(|at| register(*args.get(at).unwrap_or(&first)));
+            &few[..args.len()]
+        }
+        _ => {
+            many = args.iter().map(|&arg| register(arg)).collect::<Vec<_>>();
+            &many
+        }
     });
 }

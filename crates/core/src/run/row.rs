@@ -177,7 +177,14 @@ impl RowTransform {
                 flags.iter().flatten().for_each(|&at| outputs[at].output = Output::Flag);
             }
         }
-        Ok(Self { outputs, quick: quick.transpose()?, whole, was_quick: false, counts, doubts: Doubts::of(fitted, names) })
+        Ok(Self {
+            outputs,
+            quick: quick.transpose()?,
+            whole,
+            was_quick: false,
+            counts,
+            doubts: Doubts::of(fitted, names),
+        })
     }
 
     /// Lends it the functions that `call` steps name, for the rows that follow.

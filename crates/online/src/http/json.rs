@@ -1,7 +1,10 @@
 //! Rows from JSON, and answers as JSON. Floats keep every bit both ways, and integers every digit.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 use hyper::StatusCode;
 use samefit_core::Value;
@@ -60,15 +63,15 @@ impl<'a> Body<'a> {
                 continue;
             };
             out.push(b'{');
-            for (at, (name, cell)) in names.iter().zip(cells).enumerate() {
-                out.extend((at > 0).then_some(b','));
-                write_text(name, &mut out);
-                out.push(b':');
-                match cell {
-                    Cell::Value(value) => write(value, &mut out),
-                    &Cell::Passed(position) => out.extend_from_slice(written[position].as_bytes()),
+            KEYS.with_borrow_mut(|keys| {
+                for (key, cell) in keys.of(names).zip(cells) {
+                    out.extend_from_slice(key);
+                    match cell {
+                        Cell::Value(value) => write(value, &mut out),
+                        &Cell::Passed(position) => out.extend_from_slice(written[position].as_bytes()),
+                    }
                 }
-            }
+            });
             out.push(b'}');
         }
         out.extend(self.is_array.then_some(b']'));
@@ -76,10 +79,41 @@ impl<'a> Body<'a> {
     }
 }
 
+/// What goes before each value of an answer with these names.
+#[derive(Default)]
+struct Keys {
+    names: Arc<[String]>,
+    text: Vec<u8>,
+    places: Vec<Range<usize>>,
+}
+
+thread_local! {
+    /// Those of the latest answer, which the next nearly always shares.
+    static KEYS: RefCell<Keys> = RefCell::default();
+}
+
+impl Keys {
+    fn of(&mut self, names: &Arc<[String]>) -> impl Iterator<Item = &[u8]> {
+        if !Arc::ptr_eq(&self.names, names) {
+            *self = Self { names: names.clone(), ..Self::default() };
+            for name in names.iter() {
+                let start = self.text.len();
+                self.text.extend((start > 0).then_some(b','));
+                write_text(name, &mut self.text);
+                self.text.push(b':');
+                self.places.push(start..self.text.len());
+            }
+        }
+        self.places.iter().map(|place| &self.text[place.clone()])
+    }
+}
+
+#[inline]
 fn write(value: &Value, out: &mut Vec<u8>) {
     match *value {
         Value::Null => out.extend_from_slice(b"null"),
         Value::Boolean(b) => out.extend_from_slice(if b { b"true" } else { b"false" }),
+        Value::Integer(digit @ 0..10) => out.push(b'0' + digit as u8),
         Value::Integer(n) => out.extend_from_slice(itoa::Buffer::new().format(n).as_bytes()),
         // JSON has no infinity, and this reads as one.
         Value::Float(x) if x.is_infinite() => out.extend_from_slice(if x > 0.0 { b"1e999" } else { b"-1e999" }),

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use samefit_core::{Context, Error, Fitted, Result};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpSocket;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::{JoinHandle, spawn_blocking};
 
@@ -113,10 +113,13 @@ impl Server {
         if config.follow.is_some() && !matches!(&config.origin, Origin::Location(at) if at.ends_with("@latest")) {
             return Err(Error::data("Only `name@latest` can be followed."));
         }
-        let threads = config.options.settings.threads.max(1);
+        // The others are for the state, large requests and whatever asks. Sharing a core makes the slowest answers slower.
+        let threads = (config.options.settings.threads / 2).max(1);
         let runtime = Builder::new_multi_thread().worker_threads(threads).enable_all().build().map_err(failed)?;
+        // A port that is taken is found out before a long load, and no connection is taken until after it.
+        let socket = bind(address).map_err(failed)?;
         let version = Version::open(&config.origin, &config, None)?;
-        let listener = runtime.block_on(async { listen(address) }).map_err(failed)?;
+        let listener = runtime.block_on(async { socket.listen(4096) }).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let service = Arc::new(Service {
             config,
@@ -178,11 +181,10 @@ impl Drop for Server {
     }
 }
 
-fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+fn bind(address: SocketAddr) -> std::io::Result<TcpSocket> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(4096)
+    socket.bind(address).map(|()| socket)
 }
 
 /// Reloads whenever the latest version is another than it was, so a version chosen by hand stays until the next.
