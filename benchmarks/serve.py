@@ -92,6 +92,13 @@ def prepare_table(folder):
     return prepare(folder, TABLE, data, data[:20_000].to_pylist())
 
 
+def prepare_orders(folder):
+    job = Orders(rows=1_000_000, users=20_000)
+    data = job.data()
+    prepare(folder, job, data, [{"user_id": user, "ts": "@", "amount": user / 7} for user in range(job.users)])
+    return data
+
+
 def fastapi_app():
     """As FastAPI's tutorial has it or, if `LEAN` is set, with none of its validating and encoding."""
     from fastapi import FastAPI, Request
@@ -144,9 +151,7 @@ def table(folder):
 
 def history(folder):
     """Five history features of events, each with an idempotency key, after a million are loaded."""
-    job = Orders(rows=1_000_000, users=20_000)
-    data = job.data()
-    prepare(folder, job, data, [{"user_id": user, "ts": "@", "amount": user / 7} for user in range(job.users)])
+    data = prepare_orders(folder)
 
     def measure(name, state, *args):
         sf.store.materialize(folder / "fitted.json", state, history=data)
@@ -164,16 +169,23 @@ def history(folder):
 
 
 def memory(folder):
-    """The resident size after a first few requests, and after a million more."""
+    """The resident size over a million requests. With history, it first grows until the caches are full."""
+
+    def sizes(name, *args):
+        with serving(folder, *args) as server:
+            requests, sizes = 0, []
+            while requests < 1_000_000:
+                run = [len(sizes)] if args else []
+                requests += load(folder, server.port, *run, connections=8 * CONNECTIONS, seconds=3).requests
+                sizes.append(round(server.memory() / 1e6))
+        print(f"memory, {name}, over {requests:,} requests: {sizes} MB", flush=True)
+        return sizes
+
     prepare_table(folder)
-    with serving(folder) as server:
-        load(folder, server.port, seconds=1)
-        before, requests = server.memory(), 0
-        while requests < 1_000_000:
-            requests += load(folder, server.port).requests
-        after = server.memory()
-    print(f"memory: {before / 1e6:.1f} MB, and {after / 1e6:.1f} MB after {requests:,} requests")
-    return after < before + 5e6
+    first, *_, last = sizes("no history")
+    prepare_orders(folder)
+    sizes("embedded history", "--no-sync")
+    return last < first + 5
 
 
 def rust(folder):

@@ -78,6 +78,22 @@ def test_a_single_row_gets_what_the_batch_does(case):
     ]
 
 
+@every_case
+def test_a_request_gets_what_the_batch_does_or_the_file_is_refused(case, tmp_path):
+    fitted, rows = fit(case), NEW.slice(0, 300)
+    given, aggregates = {"history": False, **case.arguments}, any("aggregate" in step for step in case.steps)
+    try:
+        online = sf.Online(fitted, tmp_path, **given | ({"history": rows} if aggregates else {}))
+    except sf.RecipeError as error:
+        assert not case.row_wise and "can't be served" in str(error)
+        return
+    batch = fitted.transform(rows, **given).to_pylist()
+    answers = online.transform([{"city": row["city"]} for row in batch] if aggregates else rows.to_pylist())
+    assert [[(k, exact(v)) for k, v in row.items()] for row in answers if row is not None] == [
+        [(k, exact(v)) for k, v in row.items()] for row in batch
+    ]
+
+
 @row_wise
 def test_no_rows_give_the_same_types(case):
     fitted = fit(case)

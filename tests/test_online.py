@@ -261,12 +261,11 @@ def test_a_table_is_loaded_anew_under_a_running_session(redis):
         sf.Online(fitted, redis.url)
     online = sf.Online(fitted, redis.url, tables=plans(10))
     online.transform(order(1, 0))
-    keys = redis.ask("dbsize")
     with pytest.raises(sf.DataError, match="more than one row"):
         sf.store.materialize(fitted, redis.url, tables={"plans": pa.table({"user": [1, 1], "price": [2, 3]})})
     sf.store.materialize(fitted, redis.url, tables=plans(5))
     assert online.transform(order(1, 1))["paid"] == 15
-    assert redis.ask("dbsize") == keys
+    assert len(redis.ask("keys", "*:0:*").splitlines()) == 1, "the table's other loads are deleted"
 
 
 @pytest.mark.parametrize("time", ["ts", []])

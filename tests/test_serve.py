@@ -341,6 +341,15 @@ def test_requests_get_503_while_redis_is_down_and_then_go_on(how, serve, redis):
     assert_each_counted_once(load.results, server.client())
 
 
+def test_a_connection_to_redis_that_breaks_costs_no_request(serve, redis):
+    server = serve("counting.json", "--state", redis.url)
+    with Load(server, lambda client, worker, _: client.transform([event(worker)])) as load:
+        for _ in range(10):
+            load.wait_for(20)
+            redis.ask("client", "kill", "type", "normal")
+    assert_each_counted_once(load.results, server.client())
+
+
 def test_a_redis_that_comes_back_empty_is_not_taken_for_no_history(serve, samefit, tmp_path):
     with running_redis(tmp_path, durable=False) as redis:
         strict = serve("counting.json", "--state", redis.url)

@@ -31,11 +31,11 @@ def given_for(fitted: Fitted | Location, given: Given) -> Adapted:
 
 
 class _Closing:
-    _native: _native.Session | _native.Server
+    _handle: _native.Session | _native.Server
 
     def close(self) -> None:
         """Finishes the calls that are under way, and lets go of the state."""
-        self._native.close()
+        self._handle.close()
         atexit.unregister(self.close)
 
     def __enter__(self) -> Self:
@@ -53,7 +53,7 @@ class Online(_Closing):
     a call doesn't wait for the folder's disk. An idempotency key is remembered for `key_lifetime` seconds.
     """
 
-    _native: _native.Session
+    _handle: _native.Session
 
     def __init__(
         self,
@@ -69,8 +69,8 @@ class Online(_Closing):
         import logging
 
         keeping, limits = (path_of(state), sync, key_lifetime), _native.Limits(threads, memory, functions_of(given))
-        self._native = _native.Session(native_of(fitted), keeping, given_for(fitted, given), limits)
-        for note in self._native.notes:
+        self._handle = _native.Session(native_of(fitted), keeping, given_for(fitted, given), limits)
+        for note in self._handle.notes:
             logging.getLogger("samefit").warning(note)
 
     @overload
@@ -90,31 +90,31 @@ class Online(_Closing):
         this one's answer. `as_of` is the time that an aggregate is read at.
         """
         is_many, as_of = isinstance(rows, list | tuple), None if as_of is None else str(as_of)
-        answers = self._native.transform(list(rows) if is_many else [rows], key, record, as_of)
+        answers = self._handle.transform(list(rows) if is_many else [rows], key, record, as_of)
         return answers if is_many else answers[0]
 
 
 class Server(_Closing):
     """The HTTP service, on threads of its own. `serve` starts one."""
 
-    _native: _native.Server
+    _handle: _native.Server
 
     def __init__(self, native: _native.Server) -> None:
-        self._native = native
+        self._handle = native
         atexit.register(self.close)
 
     @property
     def url(self) -> str:
-        return self._native.url()
+        return self._handle.url()
 
     @property
     def version(self) -> str:
         """`name@version`, or the fitted file's checksum."""
-        return self._native.version()
+        return self._handle.version()
 
     def reload(self, version: int | str | None = None) -> str:
         """Opens the fitted file and the tables again, or another version of the name. Gives the one now served."""
-        return self._native.reload(None if version is None else str(version))
+        return self._handle.reload(None if version is None else str(version))
 
 
 def serve(

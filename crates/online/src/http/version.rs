@@ -21,6 +21,7 @@ pub struct Version {
     /// Present if it has state.
     pub keeper: Option<Arc<Keeper>>,
     /// Otherwise each request takes one of these, or makes one.
+    #[expect(clippy::vec_box, reason = "a session is moved out and back for every request")]
     idle: Mutex<Vec<Box<Session>>>,
 }
 

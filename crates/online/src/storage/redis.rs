@@ -15,6 +15,9 @@ use crate::{random, unavailable};
 /// How long Redis has to connect or answer, and the longest that a turn lasts.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+/// A command is only sent again this soon, well within the 600 seconds that a commit's number is kept.
+const RESEND_WITHIN: Duration = Duration::from_secs(60);
+
 /// For each key, the mark's length and hash. Gives, for each, whether the mark is in the log, and the bytes to read.
 static READ: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
@@ -31,19 +34,23 @@ static READ: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// The first key says whose turn it is, and the first argument who asks (0 if it only reads). Then, for each key, the
+/// The first key says whose turn it is, and the second which commit this process made last, so that sending one twice is
+/// harmless. The arguments are who asks (0 if it only reads) and the commit's number. Then, for each further key, the
 /// mark's length and hash, what to do, and the piece. Gives 1 if done, 0 if a log has changed, and -1 to ask again.
 static COMMIT: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
-        "local turn = ARGV[1] ~= '0' and redis.call('GET', KEYS[1])
+        "local writes = ARGV[1] ~= '0'
+        if writes and redis.call('GET', KEYS[2]) == ARGV[2] then return 1 end
+        local turn = writes and redis.call('GET', KEYS[1])
         if turn and turn ~= ARGV[1] then return -1 end
-        for i = 2, #KEYS do
-            local length = tonumber(ARGV[4 * i - 6])
+        for i = 3, #KEYS do
+            local length = tonumber(ARGV[4 * i - 9])
             if redis.call('STRLEN', KEYS[i]) ~= length
-                or (length > 0 and redis.call('GETRANGE', KEYS[i], -8, -1) ~= ARGV[4 * i - 5]) then return 0 end
+                or (length > 0 and redis.call('GETRANGE', KEYS[i], -8, -1) ~= ARGV[4 * i - 8]) then return 0 end
         end
-        for i = 2, #KEYS do
-            local how, piece = ARGV[4 * i - 4], ARGV[4 * i - 3]
+        if writes then redis.call('SET', KEYS[2], ARGV[2], 'EX', 600) end
+        for i = 3, #KEYS do
+            local how, piece = ARGV[4 * i - 7], ARGV[4 * i - 6]
             if how == 'append' then redis.call('APPEND', KEYS[i], piece)
             elseif how == 'replace' then redis.call('SET', KEYS[i], piece)
             elseif how ~= '' then redis.call('SET', KEYS[i], piece, 'PX', how) end
@@ -62,6 +69,7 @@ pub struct Redis {
     /// Tells this process's turn from another's.
     id: u64,
     has_turn: bool,
+    commits: u64,
 }
 
 impl Redis {
@@ -80,30 +88,37 @@ impl Redis {
         let name = format!("redis://{}/{}?prefix={prefix}", info.addr(), info.redis_settings().db());
         let client =
             Client::open(info.set_tcp_settings(TcpSettings::default().set_nodelay(true))).map_err(|_| wrong())?;
-        Ok(Self { name, client, connection: None, prefix: prefix + ":", id: random() | 1, has_turn: false })
+        Ok(Self { name, client, connection: None, prefix: prefix + ":", id: random() | 1, has_turn: false, commits: 0 })
     }
 
     fn key(&self, key: &[u8]) -> Vec<u8> {
         [self.prefix.as_bytes(), key].concat()
     }
 
-    fn ask<T>(&mut self, ask: impl FnOnce(&mut Connection) -> RedisResult<T>) -> Result<T> {
+    fn ask_once<T>(&mut self, ask: impl Fn(&mut Connection) -> RedisResult<T>) -> RedisResult<T> {
         let connect = || {
             let connection = self.client.get_connection_with_timeout(PATIENCE)?;
             connection.set_read_timeout(Some(PATIENCE))?;
             connection.set_write_timeout(Some(PATIENCE)).map(|()| connection)
         };
-        let connected = self.connection.take().map_or_else(connect, Ok);
-        let asked = connected.and_then(|mut connection| Ok((ask(&mut connection)?, connection)));
-        let (answer, connection) = asked.map_err(|error| {
+        let mut connection = self.connection.take().map_or_else(connect, Ok)?;
+        ask(&mut connection).inspect(|_| self.connection = Some(connection))
+    }
+
+    /// It may ask twice, since a signal, or a connection that Redis closed while it was idle, says nothing about Redis.
+    fn ask<T>(&mut self, ask: impl Fn(&mut Connection) -> RedisResult<T>) -> Result<T> {
+        let start = Instant::now();
+        let asked = match self.ask_once(&ask) {
+            Err(error) if !error.is_timeout() && start.elapsed() < RESEND_WITHIN => self.ask_once(&ask),
+            asked => asked,
+        };
+        asked.map_err(|error| {
             let password =
                 self.client.get_connection_info().redis_settings().password().filter(|text| !text.is_empty());
             let why = if error.is_timeout() { "it didn't answer in time".into() } else { error.to_string() };
             let why = password.map_or(why.clone(), |password| why.replace(password, "***"));
             unavailable(format!("Can't use the state in {}: {}.", self.name, why.trim_end_matches('.')))
-        })?;
-        self.connection = Some(connection);
-        Ok(answer)
+        })
     }
 
     /// Asks until it gets an answer, which is as soon as another's turn is over.
@@ -133,14 +148,7 @@ impl Storage for Redis {
         for (key, mark) in wanted {
             script.key(self.key(key)).arg(mark.bytes).arg(&mark.hash.to_le_bytes()[..]);
         }
-        let (was_connected, start) = (self.connection.is_some(), Instant::now());
-        let found: Vec<(bool, Vec<u8>)> = match self.ask(|connection| script.invoke(connection)) {
-            // A connection that Redis closed since its last use says nothing about Redis now.
-            Err(_) if was_connected && start.elapsed() < PATIENCE => {
-                self.ask(|connection| script.invoke(connection))?
-            }
-            found => found?,
-        };
+        let found: Vec<(bool, Vec<u8>)> = self.ask(|connection| script.invoke(connection))?;
         Ok(found
             .into_iter()
             .map(|(goes_on, bytes)| if goes_on { Found::More(bytes) } else { Found::Other(bytes) })
@@ -150,7 +158,9 @@ impl Storage for Redis {
     fn commit(&mut self, changes: &[Change]) -> Result<bool> {
         let writes = changes.iter().any(|change| !matches!(change.write, Write::Nothing));
         let mut script = COMMIT.prepare_invoke();
+        self.commits += 1;
         script.key(self.key(b"turn")).arg(if writes || self.has_turn { self.id } else { 0 });
+        script.key(self.key(format!("last:{}", self.id).as_bytes())).arg(self.commits);
         for Change { key, seen, write } in changes {
             script.key(self.key(key)).arg(seen.bytes).arg(&seen.hash.to_le_bytes()[..]);
             match write {
