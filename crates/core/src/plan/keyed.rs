@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Check, Effect, Field, Form, Suits, Table, Trail, When};
 use crate::error::{Error, Result, did_you_mean, each};
+use crate::stats::Order;
 use crate::graph::NodeId;
 use crate::history::{Axis, Feature, Lookup, Periods};
 use crate::ops::Op;
@@ -244,7 +245,7 @@ impl Table<'_> {
         let Some((name, time)) = grouping.order.first() else { return Ok(None) };
         let (x, ty) = (self.graph.float(*time), grouping.axis.0);
         let learned = self.learn(name, |ask| {
-            let start = match ask.moments(x)?.min() {
+            let start = match ask.moments(x, Order::Range)?.min() {
                 none if none.is_nan() => Value::Null,
                 start if ty == Type::Float => Value::Float(start),
                 start => Value::from_integer(start as i64, ty),

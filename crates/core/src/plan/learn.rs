@@ -15,7 +15,7 @@ use crate::graph::{Graph, NodeId};
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
 use crate::parallel::Settings;
-use crate::stats::{Drawn, Fingerprint, Kind, Moments, Stat, Variety};
+use crate::stats::{Drawn, Fingerprint, Kind, Moments, Order, Stat, Variety};
 use crate::types::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -159,11 +159,11 @@ impl Ask<'_> {
             .into()
     }
 
-    pub fn moments(&mut self, x: NodeId) -> Result<Moments, Halt> {
+    pub fn moments(&mut self, x: NodeId, order: Order) -> Result<Moments, Halt> {
         // The moments of f(fill(x)) are those of f(x) and some copies of f(the fill), so they needn't wait for the fill.
         let filled = Filled::find(self.graph, x);
         let columns = filled.as_ref().map_or(vec![x, x], |filled| vec![filled.without(self.graph), filled.source]);
-        let Stat::Moments(groups) = self.stat(Kind::Moments, columns)? else { unreachable!("as asked") };
+        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), columns)? else { unreachable!("as asked") };
         let (mut moments, gaps) = groups.groups().first().cloned().unwrap_or_default();
         if let Some(filled) = filled {
             moments.add(filled.curves.iter().fold(filled.value.ok_or(Halt::Waiting)?, |x, curve| curve.at(x)), gaps);
@@ -171,20 +171,16 @@ impl Ask<'_> {
         Ok(moments)
     }
 
-    pub fn moments_by(&mut self, x: NodeId, by: &[NodeId]) -> Result<(Levels, Vec<Moments>), Halt> {
-        let (keys, moments) = self.grouped_moments(x, by, Moments::clone)?;
-        Ok((Levels::combinations(by.len(), keys), moments))
-    }
-
     /// The keys, end to end and in rising order, and what `finish` makes of each one's moments.
     pub fn grouped_moments<T>(
         &mut self,
         x: NodeId,
         by: &[NodeId],
+        order: Order,
         finish: impl Fn(&Moments) -> T,
     ) -> Result<(Vec<Value>, Vec<T>), Halt> {
         let types = self.graph.types(by);
-        let Stat::Moments(groups) = self.stat(Kind::Moments, [&[x, x], by].concat())? else { unreachable!("as asked") };
+        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), [&[x, x], by].concat())? else { unreachable!("as asked") };
         Ok(groups.sorted(&types, |(moments, _)| finish(moments)))
     }
 

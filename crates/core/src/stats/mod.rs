@@ -12,7 +12,7 @@ mod variety;
 
 pub use fingerprint::Fingerprint;
 use grouped::Grouped;
-pub use moments::Moments;
+pub use moments::{Moments, Order};
 pub use quantile::interpolate;
 use quantile::{Search, Survey};
 pub use sample::{Drawn, Sample};

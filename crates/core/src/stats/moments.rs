@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::exact::{Dyadic, ExactSum, MIN_EXPONENT, decompose};
-use crate::simd::vectorised;
+use crate::simd::{count, vectorised};
 
 /// Fewer values than this are quicker to add one by one.
 const FEW: usize = 24;
@@ -16,9 +16,20 @@ const DEPTHS: [i32; 3] = [26, 53, 80];
 /// The products of slices that make up a square.
 const PAIRS: [(usize, usize); 6] = [(0, 0), (0, 1), (0, 2), (1, 1), (1, 2), (2, 2)];
 
+/// How much to gather. Each includes those before it, and takes about twice as long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub enum Order {
+    /// The count, the least and the greatest.
+    Range,
+    Mean,
+    #[default]
+    Variance,
+}
+
 /// The moments of the finite values seen. Each result is the float nearest to the true one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
+    order: Order,
     count: u64,
     range: Option<(f64, f64)>,
     values: ExactSum,
@@ -26,6 +37,10 @@ pub struct Moments {
 }
 
 impl Moments {
+    pub fn up_to(order: Order) -> Self {
+        Self { order, ..Self::default() }
+    }
+
     /// Adds `values`, skipping NaN and infinities.
     pub fn update(&mut self, values: &[f64]) {
         if values.len() < FEW {
@@ -35,7 +50,10 @@ impl Moments {
             let (min, max) = range(block);
             if min.is_finite() && max.is_finite() {
                 self.include(min, max);
-                self.count += self.add_block(block, max.max(-min), ROUNDS);
+                self.count += match self.order {
+                    Order::Range => count(block, |value| !value.is_nan()) as u64,
+                    _ => self.add_block(block, max.max(-min), ROUNDS),
+                };
             } else if min <= max {
                 self.update(&block.iter().copied().filter(|value| value.is_finite()).collect::<Vec<_>>());
             }
@@ -75,12 +93,12 @@ impl Moments {
     }
 
     pub fn sum(&self) -> f64 {
-        self.values.total().over(1)
+        self.total().over(1)
     }
 
     /// NaN if there are no values.
     pub fn mean(&self) -> f64 {
-        if self.count == 0 { f64::NAN } else { self.values.total().over(self.count.into()) }
+        if self.count == 0 { f64::NAN } else { self.total().over(self.count.into()) }
     }
 
     /// The squared distances from the mean, summed, over `count - ddof`. NaN unless that is positive.
@@ -93,8 +111,14 @@ impl Moments {
         self.exact_variance(ddof).map_or(f64::NAN, |(scatter, divisor)| scatter.root_over(divisor))
     }
 
+    fn total(&self) -> Dyadic {
+        assert!(self.order >= Order::Mean, "the sum wasn't asked for");
+        self.values.total()
+    }
+
     /// The variance as the fraction `(n Σx² - (Σx)²) / (n (n - ddof))`.
     fn exact_variance(&self, ddof: u64) -> Option<(Dyadic, u128)> {
+        assert!(self.order == Order::Variance, "the squares weren't asked for");
         (self.count > ddof).then(|| {
             let (sum, mut squares) = (self.values.total(), self.squares.total());
             squares.integer *= self.count;
@@ -112,7 +136,7 @@ impl Moments {
     /// Adds to the sums the values of `block`, whose magnitudes are at most `largest`, and counts them. Skips NaN.
     fn add_block(&mut self, block: &[f64], largest: f64, rounds: u32) -> u64 {
         let grid = Grid::covering(largest);
-        let sums = grid.sum(block);
+        let sums = if self.order == Order::Variance { grid.sum::<true>(block) } else { grid.sum::<false>(block) };
         let units = DEPTHS.map(|depth| grid.top - depth);
         for (sum, unit) in sums.slices.into_iter().zip(units) {
             self.values.add(sum.into(), unit);
@@ -139,6 +163,9 @@ impl Moments {
         let (integer, copies) = (i128::from(integer), i128::from(copies));
         let square = integer * integer;
         self.values.add(integer * copies, exponent);
+        if self.order < Order::Variance {
+            return;
+        }
         if copies == 1 {
             self.squares.add(square, 2 * exponent);
         } else {
@@ -211,7 +238,7 @@ impl Grid {
     }
 
     /// Sums over the values that are on the grid.
-    fn sum(self, block: &[f64]) -> SliceSums {
+    fn sum<const SQUARES: bool>(self, block: &[f64]) -> SliceSums {
         vectorised(
             #[inline(always)]
             move || {
@@ -232,8 +259,10 @@ impl Grid {
                         bits[i] = rounded.to_bits() as i64;
                         slices[i] = slices[i].wrapping_add(bits[i]);
                     }
-                    for (product, (i, j)) in products.iter_mut().zip(PAIRS) {
-                        *product += i64::from(bits[i] as i32) * i64::from(bits[j] as i32);
+                    if SQUARES {
+                        for (product, (i, j)) in products.iter_mut().zip(PAIRS) {
+                            *product += i64::from(bits[i] as i32) * i64::from(bits[j] as i32);
+                        }
                     }
                 }
                 SliceSums { count, slices, products, missed_any: missed != 0 }
@@ -369,6 +398,11 @@ mod tests {
                 part.iter().for_each(|&value| singly.add(value, 1));
             }
             prop_assert_eq!([results(&merged), results(&singly)], [results(&of(&values)); 2]);
+            let [mut range, mut mean] = [Order::Range, Order::Mean].map(Moments::up_to);
+            range.update(&values);
+            mean.update(&values);
+            let lesser = [range.count() as f64, range.min(), range.max(), mean.sum(), mean.mean()].map(f64::to_bits);
+            prop_assert_eq!(&lesser[..], &results(&merged)[..5]);
         }
     }
 }

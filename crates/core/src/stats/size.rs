@@ -13,7 +13,7 @@ impl Stat {
     fn size(&self, rows: u64) -> (usize, u64) {
         let (groups, each, kept) = match self {
             Self::Counts(groups) => (groups.groups().len(), 200, 0),
-            Self::Moments(groups) => (groups.groups().len(), 500, 0),
+            Self::Moments(_, groups) => (groups.groups().len(), 500, 0),
             Self::Survey(_, groups) => (groups.groups().len(), 500, 4096),
             _ => (0, 0, 0),
         };

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Grouped, Moments, Sample, Search, Survey, Variety};
+use super::{Fingerprint, Grouped, Moments, Order, Sample, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
 use crate::simd;
@@ -13,7 +13,7 @@ pub enum Kind {
     /// None.
     Counts,
     /// The values, and a column whose gaps are counted.
-    Moments,
+    Moments(Order),
     /// The values.
     Quantiles(Vec<Real>),
     /// The values, of any type.
@@ -27,7 +27,7 @@ pub enum Kind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stat {
     Counts(Grouped<u64>),
-    Moments(Grouped<(Moments, u64)>),
+    Moments(Order, Grouped<(Moments, u64)>),
     Survey(Vec<f64>, Grouped<Survey>),
     Search(Vec<f64>, Grouped<Search>),
     Variety(Variety),
@@ -42,7 +42,7 @@ impl Stat {
             Kind::Variety => Self::Variety(Variety::default()),
             Kind::Sample(size) => Self::Sample(Sample::new(*size)),
             Kind::Counts => Self::Counts(Grouped::default()),
-            Kind::Moments => Self::Moments(Grouped::default()),
+            &Kind::Moments(order) => Self::Moments(order, Grouped::default()),
             Kind::Quantiles(shares) => Self::Survey(shares.iter().map(|share| share.0).collect(), Grouped::default()),
         }
     }
@@ -68,15 +68,15 @@ impl Stat {
                 #[inline(always)]
                 |count, _| *count += 1,
             ),
-            (Self::Moments(groups), [values, gaps]) => {
-                let (moments, missing) = groups.whole(Default::default);
+            (Self::Moments(order, groups), [values, gaps]) => {
+                let (moments, missing) = groups.whole(|| (Moments::up_to(*order), 0));
                 let gaps = gaps.floats();
                 moments.update(values.floats());
                 *missing += simd::count(gaps, f64::is_nan) as u64;
             }
-            (Self::Moments(groups), [values, gaps, by @ ..]) => {
+            (Self::Moments(order, groups), [values, gaps, by @ ..]) => {
                 let (values, gaps) = (values.floats(), gaps.floats());
-                groups.update(by, Default::default, |(moments, missing), row| {
+                groups.update(by, || (Moments::up_to(*order), 0), |(moments, missing), row| {
                     moments.add(values[row], 1);
                     *missing += u64::from(gaps[row].is_nan());
                 });
@@ -100,7 +100,7 @@ impl Stat {
             (Self::Variety(ours), Self::Variety(theirs)) => ours.merge(theirs),
             (Self::Sample(ours), Self::Sample(theirs)) => ours.merge(theirs),
             (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
-            (Self::Moments(ours), Self::Moments(theirs)) => ours.merge(theirs, |ours, theirs| {
+            (Self::Moments(_, ours), Self::Moments(_, theirs)) => ours.merge(theirs, |ours, theirs| {
                 ours.0.merge(&theirs.0);
                 ours.1 += theirs.1;
             }),
@@ -115,7 +115,7 @@ impl Stat {
     /// Closes a scan. Returns whether the statistic is complete; if not, it is ready to start the next scan.
     pub fn finish(&mut self) -> bool {
         match self {
-            Self::Counts(_) | Self::Moments(_) | Self::Variety(_) | Self::Fingerprint(_) => return true,
+            Self::Counts(_) | Self::Moments(..) | Self::Variety(_) | Self::Fingerprint(_) => return true,
             Self::Sample(sample) => return sample.finish(),
             Self::Survey(shares, groups) => {
                 *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))

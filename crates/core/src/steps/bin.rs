@@ -7,6 +7,7 @@ use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real, Rising};
+use crate::stats::Order;
 use crate::plan::{Ask, Codes, Effect, Form, Halt, Suits, Table};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
@@ -106,7 +107,7 @@ impl Bin {
 }
 
 fn uniform_edges(ask: &mut Ask, x: NodeId, count: usize) -> Result<Vec<f64>, Halt> {
-    let moments = ask.moments(x)?;
+    let moments = ask.moments(x, Order::Range)?;
     if moments.count() == 0 {
         return Err(ask.no_values(NO_VALUES));
     }
@@ -137,7 +138,7 @@ fn quantile_edges(ask: &mut Ask, x: NodeId, count: usize) -> Result<Vec<f64>, Ha
     edges.retain(|&(edge, _)| edge > min);
     if edges.len() < count - 1 {
         let above = ask.curve(Curve::Above(Real(min)), x);
-        let moments = ask.moments(above)?;
+        let moments = ask.moments(above, Order::Range)?;
         edges.extend((moments.count() > 0).then(|| (moments.min(), moments.min())));
         edges.sort_by(|a, b| a.0.total_cmp(&b.0));
     }

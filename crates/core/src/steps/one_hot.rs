@@ -10,6 +10,7 @@ use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Real};
+use crate::stats::Order;
 use crate::plan::{Ask, Codes, Effect, Field, Form, Halt, Suits, Table, Undo, When};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
@@ -234,7 +235,7 @@ impl OneHot {
 fn learn_codes(ask: &mut Ask, x: NodeId, known: Option<usize>) -> Result<Learned, Halt> {
     let count = match known {
         Some(count) => count as f64,
-        None => match ask.moments(x)? {
+        None => match ask.moments(x, Order::Range)? {
             moments if moments.count() == 0 => return Err(ask.no_values("Drop it.")),
             moments if moments.min() < 0.0 => {
                 return Err(

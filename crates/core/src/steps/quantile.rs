@@ -8,6 +8,7 @@ use crate::graph::NodeId;
 use crate::ops::{Curve, Op, Polyline, Real, Rising};
 use crate::plan::{Ask, Form, Halt, Suits, Table, damaged};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::stats::interpolate;
 use crate::types::Type;
 
@@ -75,7 +76,7 @@ struct Learned {
 }
 
 fn learn(ask: &mut Ask, x: NodeId, count: usize) -> Result<Learned, Halt> {
-    let (moments, sample) = (ask.moments(x), ask.sample_of_numbers(x));
+    let (moments, sample) = (ask.moments(x, Order::Range), ask.sample_of_numbers(x));
     let (moments, mut sample) = (moments?, sample?);
     if sample.is_empty() {
         return Err(ask.no_values("Drop it, or fill it with a constant first."));

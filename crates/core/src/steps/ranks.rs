@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::graph::NodeId;
+use crate::stats::Order;
 use crate::plan::{Ask, Halt};
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -24,7 +25,7 @@ impl Interpolation {
         if self == Self::Linear {
             return ask.quantiles(x, shares);
         }
-        let Some(last) = ask.moments(x)?.count().checked_sub(1) else { return Ok(Vec::new()) };
+        let Some(last) = ask.moments(x, Order::Range)?.count().checked_sub(1) else { return Ok(Vec::new()) };
         let neighbours = |share: &f64| {
             let rows = share * (last + 1) as f64;
             let low = rows.ceil() - 1.0;

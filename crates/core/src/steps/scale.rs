@@ -7,6 +7,7 @@ use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::math;
 use crate::ops::{Curve, Real};
+use crate::stats::Order;
 use crate::plan::{Ask, Field, Form, Halt, Suits, Table, When};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
@@ -156,7 +157,8 @@ impl Scale {
             let at = |share: f64| found[shares.partition_point(|&other| other < share)];
             (at(0.5), at(upper) - at(lower))
         } else {
-            let (moments, ddof) = (ask.moments(x)?, self.ddof.unwrap_or(0));
+            let order = if self.method == Method::Standard { Order::Variance } else { Order::Range };
+            let (moments, ddof) = (ask.moments(x, order)?, self.ddof.unwrap_or(0));
             match self.method {
                 _ if moments.count() == 0 => return Err(ask.no_values(ADVICE)),
                 Method::Minmax => (moments.min(), moments.max() - moments.min()),

@@ -8,6 +8,7 @@ use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::Op;
 use crate::plan::{Ask, Field, Halt, Table};
+use crate::stats::{Moments, Order};
 use crate::types::{Type, Value};
 
 #[derive(Serialize, Deserialize)]
@@ -59,10 +60,10 @@ fn learn(ask: &mut Ask, job: &Job, by: &[NodeId]) -> Result<Learned, Halt> {
             (job.interpolation.quantiles(ask, x, &[0.5]).map(median), groups)
         }
         Strategy::Mean => {
-            let mean = |moments: crate::stats::Moments| float((moments.count() > 0).then(|| moments.mean()));
-            let groups = grouped.then(|| ask.moments_by(x, by));
-            let groups = groups.map(|found| found.map(|(keys, all)| (keys, all.into_iter().map(mean).collect())));
-            (ask.moments(x).map(mean), groups)
+            let mean = |moments: &Moments| float((moments.count() > 0).then(|| moments.mean()));
+            let groups = grouped.then(|| ask.grouped_moments(x, by, Order::Mean, mean));
+            let groups = groups.map(|found| found.map(|(keys, means)| (Levels::combinations(by.len(), keys), means)));
+            (ask.moments(x, Order::Mean).map(|moments| mean(&moments)), groups)
         }
         Strategy::Mode => {
             let groups = grouped.then(|| modes(ask, x, by));

@@ -7,6 +7,7 @@ use super::{Step, has_suffix};
 use crate::error::{Result, each};
 use crate::graph::NodeId;
 use crate::ops::{Curve, Real};
+use crate::stats::Order;
 use crate::plan::{Ask, Field, Form, Halt, Problem, Suits, Table, When};
 use crate::recipe::Columns;
 use crate::types::{Type, Value};
@@ -70,7 +71,7 @@ impl Method {
     }
 
     fn learn(self, ask: &mut Ask, x: NodeId) -> Result<Learned, Halt> {
-        let (moments, sample) = (ask.moments(x), ask.sample_of_numbers(x));
+        let (moments, sample) = (ask.moments(x, Order::Range), ask.sample_of_numbers(x));
         let (moments, sample) = (moments?, sample?);
         if sample.is_empty() {
             return Err(ask.no_values("Drop it, or fill it with a constant first."));
