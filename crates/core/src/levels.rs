@@ -40,6 +40,10 @@ impl Levels {
         self.0.values.len() / self.0.width
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// The same levels as values of `ty`. A fitted file holds dates and times as text.
     pub fn as_type(&self, ty: Type) -> Self {
         if self.values().iter().all(|value| value.ty() == ty || value.ty() == Type::Null) {

@@ -181,7 +181,8 @@ impl Texts {
     /// Appends `yes` where `test` holds of the condition, and `no` elsewhere.
     #[inline(always)]
     pub fn choose<C: Copy>(&mut self, conditions: &[C], test: impl Fn(C) -> bool, yes: &Self, no: &Self) {
-        if !self.has_long() && !(yes.has_long() && no.has_long()) {
+        // Cells can be copied as they are while their long texts have one home.
+        if !(self.has_long() || yes.has_long() && no.has_long()) {
             self.long.extend([&*yes.long, &*no.long]);
             return simd::choose(conditions, test, [&yes.cells, &no.cells], &mut self.cells);
         }

@@ -38,6 +38,10 @@ impl Keys {
         self.short.len() + self.long.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     pub fn reserve(&mut self, keys: usize) {
         self.short.reserve(keys);
     }

@@ -33,7 +33,7 @@ pub trait Logarithm {
     /// Whether `x` is NaN, or else inside the domain and far from its ends.
     #[inline(always)]
     fn is_usual(x: f64) -> bool {
-        !((x < f64::MIN_POSITIVE) | (x > f64::MAX))
+        x.is_nan() | within(x, f64::MIN_POSITIVE, f64::INFINITY)
     }
 
     /// The number whose logarithm is taken, which decides the domain.
