@@ -41,9 +41,7 @@ def main(spark, folder, path=None):
     batch = fitted.transform(spark.read.parquet(new_file), history=history)
     batch = [row.asDict() for row in batch.orderBy("line").collect()]
 
-    store = folder / "store"
-    version = sf.store.publish(fitted, "customers", store=store)
-    published = f"{store}/{version}"
+    published = sf.store.publish(fitted, "customers", store=folder / "store")
     sf.store.materialize(published, history=past_file)  # serving starts where training ended
     with sf.serve(published, port=0) as server:
         orders = new.groupby("InvoiceNo", sort=False)

@@ -250,3 +250,13 @@ def test_calibrating_in_other_units_is_refused():
     fitted, out = sf.Recipe(sf.log("y"), sf.scale("y"), target="y").fit_transform(pa.table({"y": prices}))
     with pytest.raises(sf.DataError, match="same units"):
         fitted.calibrate(actual=np.log(prices), predicted=out["y"].to_numpy())
+
+
+def test_small_prices_are_not_taken_for_their_logs():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(0.6, 0.5, 500)
+    fitted = sf.Recipe(sf.log("price"), target="price").fit(pa.table({"x": logs, "price": np.exp(logs)}))
+    predicted = logs + rng.normal(0, 0.2, 500)
+    assert fitted.calibrate(actual=logs, predicted=predicted).smearing == pytest.approx(np.exp(logs - predicted).mean())
+    with pytest.raises(sf.DataError, match="same units"):
+        fitted.calibrate(actual=np.exp(logs), predicted=predicted)

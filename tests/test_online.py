@@ -389,3 +389,11 @@ def test_one_row_of_many_like_columns_gets_the_batch_bits():
     for wrong, kind in [(-5.0, sf.InvalidValueError), (float("inf"), sf.InvalidValueError), ("a", sf.DataError)]:
         with pytest.raises(kind, match="`c3`"):
             fitted.transform_one(rows[0] | {"c3": wrong})
+
+
+def test_a_load_counts_the_rows_that_come_after_its_time(tmp_path):
+    rows = pa.table({"who": ["a", "a", "b", "a"], "day": [1, 2, 3, 9]})
+    fitted = sf.Recipe(sf.aggregate(by="who", time="day", features={"n": {"count": "day"}})).fit(rows, as_of=9)
+    published = sf.store.publish(fitted, "counts", store=tmp_path)
+    assert "left out: 2." in str(sf.store.materialize("counts@1", store=tmp_path, history=rows, as_of=2))
+    assert "left out" not in str(sf.store.materialize(published, history=rows, as_of=9, replace=True))

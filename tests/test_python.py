@@ -176,3 +176,15 @@ def test_a_recipe_can_mend_labels_but_not_overlook_them(label, expected):
         assert fitted.transform(rows(">50K.", "<=50K."))["y"].to_pylist() == expected
     with pytest.raises(sf.InvalidValueError, match="labels that the fit didn't see"):
         fitted.transform(rows("plenty." if expected else ">50K."))
+
+
+@pytest.mark.parametrize("call", ["transform", "to_numpy", "to_sparse"])
+@pytest.mark.parametrize("kind", [pa.table, pd.DataFrame])
+def test_many_unseen_levels_are_never_silent(call, kind, recwarn):
+    fitted = sf.Recipe(sf.one_hot()).fit(kind({"job": ["Private", "State"]}))
+    getattr(fitted, call)(kind({"job": ["Private"] * 300 + ["Federal"] * 25}))
+    assert not recwarn.list
+    padded = kind({"job": ["Private"] * 300 + [" State"] * 40})
+    with pytest.warns(sf.UnseenWarning, match="`job` .* 40 of 340 rows"):
+        getattr(fitted, call)(padded)
+    assert [(found["kind"], found["column"]) for found in sf.validate(fitted, padded).findings] == [("unseen", "job")]

@@ -16,6 +16,7 @@ from samefit._errors import (
     LossWarning,
     RecipeError,
     StateError,
+    UnseenWarning,
 )
 from samefit._export import export
 from samefit._fitted import Fitted, load
@@ -54,6 +55,7 @@ __all__ = [
     "Step",
     "Suggestion",
     "Summary",
+    "UnseenWarning",
     "compare",
     "drift",
     "diff",

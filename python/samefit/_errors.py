@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from typing import Any
 
 
@@ -57,6 +58,14 @@ class FunctionError(Error):
 
 class LossWarning(UserWarning):
     """Some of what `inverse_transform` gives isn't what went in, because a step lost it."""
+
+
+class UnseenWarning(UserWarning):
+    """A tenth or more of the rows have a level that the fit didn't see."""
+
+
+def warn_of_unseen(message: str) -> None:
+    warnings.warn(message, UnseenWarning, stacklevel=4)
 
 
 class ImportNote(UserWarning):

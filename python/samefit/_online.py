@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, overload
 
 from samefit import _native
-from samefit._fitted import Fitted, Memory, load
+from samefit._fitted import Fitted, Memory, load, within
 from samefit._given import Adapted, Given, adapt_given, functions_of
 
 if TYPE_CHECKING:
@@ -22,12 +22,12 @@ def path_of(location: Location | None) -> str | None:
     return None if location is None else os.fspath(location)
 
 
-def native_of(fitted: Fitted | Location) -> _native.Fitted | str:
-    return fitted._native if isinstance(fitted, Fitted) else os.fspath(fitted)
+def native_of(fitted: Fitted | Location, store: Location | None = None) -> _native.Fitted | str:
+    return fitted._native if isinstance(fitted, Fitted) else within(store, fitted)
 
 
-def given_for(fitted: Fitted | Location, given: Given) -> Adapted:
-    return adapt_given(given, (fitted if isinstance(fitted, Fitted) else load(fitted))._native.recipe())
+def given_for(fitted: Fitted | Location, store: Location | None, given: Given) -> Adapted:
+    return adapt_given(given, (fitted if isinstance(fitted, Fitted) else load(fitted, store=store))._native.recipe())
 
 
 class _Closing:
@@ -60,6 +60,7 @@ class Online(_Closing):
         fitted: Fitted | Location,
         state: Location | None = None,
         *,
+        store: Location | None = None,
         sync: bool = True,
         key_lifetime: float = DAY,
         threads: int | None = None,
@@ -69,7 +70,7 @@ class Online(_Closing):
         import logging
 
         keeping, limits = (path_of(state), sync, key_lifetime), _native.Limits(threads, memory, functions_of(given))
-        self._handle = _native.Session(native_of(fitted), keeping, given_for(fitted, given), limits)
+        self._handle = _native.Session(native_of(fitted, store), keeping, given_for(fitted, store, given), limits)
         for note in self._handle.notes:
             logging.getLogger("samefit").warning(note)
 
@@ -121,6 +122,7 @@ def serve(
     fitted: Fitted | Location,
     state: Location | None = None,
     *,
+    store: Location | None = None,
     port: int = 8080,
     host: str = "127.0.0.1",
     token: str | None = None,
@@ -138,4 +140,4 @@ def serve(
     listening = {"host": host, "port": port, "token": token, "follow": follow}
     listening |= {"max_body": max_body, "max_connections": max_connections, "timeout": timeout}
     keeping, limits = (path_of(state), sync, key_lifetime), _native.Limits(threads, memory, functions_of(given))
-    return Server(_native.Server(native_of(fitted), keeping, given_for(fitted, given), limits, listening))
+    return Server(_native.Server(native_of(fitted, store), keeping, given_for(fitted, store, given), limits, listening))

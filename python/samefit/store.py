@@ -19,9 +19,20 @@ if TYPE_CHECKING:
 __all__ = ["list", "materialize", "publish"]
 
 
-def publish(fitted: Fitted | Location, name: str, *, store: Location | None = None) -> Report:
-    """Gives a fitted file the next version of `name`, which never changes. The report prints as `name@version`."""
-    return Report(*_native.publish(native_of(fitted), within(store, name)))
+class Published(Report):
+    """Prints as `name@version`, and serves as the path of that version in its store."""
+
+    def __init__(self, text: str, record: str, store: Location | None) -> None:
+        super().__init__(text, record)
+        self._path = within(store, repr(self))
+
+    def __fspath__(self) -> str:
+        return self._path
+
+
+def publish(fitted: Fitted | Location, name: str, *, store: Location | None = None) -> Published:
+    """Gives a fitted file the next version of `name`, which never changes. """
+    return Published(*_native.publish(native_of(fitted), within(store, name)), store)
 
 
 def list(name: str | None = None, *, store: Location | None = None) -> Report:
@@ -33,6 +44,7 @@ def materialize(
     fitted: Fitted | Location,
     state: Location | None = None,
     *,
+    store: Location | None = None,
     replace: bool = False,
     threads: int | None = None,
     memory: Memory = None,
@@ -43,4 +55,4 @@ def materialize(
     A history that is there is only discarded with `replace`.
     """
     limits = _native.Limits(threads, memory, functions_of(given))
-    return Report(*_native.materialize(native_of(fitted), path_of(state), given_for(fitted, given), replace, limits))
+    return Report(*_native.materialize(native_of(fitted, store), path_of(state), given_for(fitted, store, given), replace, limits))

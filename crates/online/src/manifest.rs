@@ -189,7 +189,14 @@ impl Load<'_> {
         if online.has_history()
             && loads_history(intent, &context.history, new.history.is_some(), &name, &mut loaded.notes)?
         {
-            let (generation, entities) = self.write(|keep| online.load_history(context, settings, keep))?;
+            let mut later = 0;
+            let (generation, entities) = self.write(|keep| online.load_history(context, settings, keep).map(|rows| later = rows))?;
+            loaded.notes.extend((later > 0).then(|| {
+                format!(
+                    "Rows after the time that the aggregate is as of were left out: {later}. An answer for a later time \
+                     lacks them until they are sent as events."
+                )
+            }));
             (new.history, new.as_of, loaded.entities) = (Some(generation), None, Some(entities));
         }
         for table in context.tables.keys().filter(|table| online.tables().any(|joined| joined == Some(table))) {
@@ -197,12 +204,7 @@ impl Load<'_> {
             new.tables.insert(table.clone(), generation);
             loaded.tables.insert(table.clone(), keys);
         }
-        if let Some(text) = &context.as_of
-            && online.as_of(text)?.is_some()
-            && loaded.entities.is_some_and(|count| count > 0)
-        {
-            loaded.notes.push(format!("The aggregate is as of {text}, and took no later row."));
-        }
+        context.as_of.iter().try_for_each(|text| online.as_of(text).map(drop))?;
         (new.as_of, loaded.state) = (context.as_of.clone().or(new.as_of), name);
         if old.as_ref() != Some(&new) {
             let (seen, written) =

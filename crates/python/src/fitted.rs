@@ -1,7 +1,7 @@
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use samefit_core::{Context, Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Staged, Transform};
+use samefit_core::{Context, Element, FORMULA_KEY, Order, Purpose, Result, RowNumbers, Staged, Summary, Transform};
 
 use crate::call::{Limits, Outcome, report};
 use crate::given::Given;
@@ -110,6 +110,13 @@ type Planned = (String, Option<String>, Option<usize>);
 /// Of the rows kept, and of those rejected.
 type Positions<'py> = [Bound<'py, PyArray1<u64>>; 2];
 
+/// For the calls that return no summary.
+fn warn_of_unseen(py: Python, summary: &Summary) -> PyResult<()> {
+    summary.often_unseen().try_for_each(|(column, what)| {
+        py.import("samefit._errors")?.call_method1("warn_of_unseen", (format!("`{column}` {what}"),)).map(drop)
+    })
+}
+
 impl Job {
     pub fn new(fitted: samefit_core::Fitted, input: Staged<'static>, purpose: Purpose) -> Self {
         Self { fitted, input, purpose, every_row: false }
@@ -131,12 +138,14 @@ impl Job {
         let (transform, source) = (self.transform(false)?, self.input.source());
         if layout == "sparse" {
             let m = limits.run(py, |settings| transform.sparse::<T>(source, settings, target))?;
+            warn_of_unseen(py, &m.summary)?;
             let arrays =
                 (PyArray1::from_vec(py, m.values), PyArray1::from_vec(py, m.columns), PyArray1::from_vec(py, m.starts));
             return Ok((arrays, m.shape, m.target.map(Table)).into_pyobject(py)?);
         }
         let order = if layout == "C" { Order::Rows } else { Order::Columns };
         let m = limits.run(py, |settings| transform.dense::<T>(source, settings, order, target))?;
+        warn_of_unseen(py, &m.summary)?;
         Ok((PyArray1::from_vec(py, m.values), m.shape, m.target.map(Table)).into_pyobject(py)?)
     }
 }
@@ -149,6 +158,9 @@ impl Job {
             let transform = self.transform(keeps_rejects)?;
             if text_views { transform.with_text_views() } else { transform }.collect(self.input.source(), settings)
         })?;
+        if !keeps_rejects {
+            warn_of_unseen(py, &done.summary)?;
+        }
         Ok((Table(done.output), Table(done.rejects), report(&done.summary)))
     }
 
@@ -172,6 +184,9 @@ impl Job {
             .map(|(at, field)| (field.name().clone(), field.metadata().get(FORMULA_KEY).cloned(), all.passed(at)));
         let made = all.only(|at| all.passed(at).is_none()).numbering_rows();
         let done = limits.run(py, |settings| made.collect(self.input.source(), settings))?;
+        if !keeps_rejects {
+            warn_of_unseen(py, &done.summary)?;
+        }
         let reasons = done.rejects.project(&[all.own_columns()])?;
         let RowNumbers { kept, rejected, rows } = done.numbers;
         let numbers = (rows > kept.len() as u64).then(|| [kept, rejected].map(|rows| PyArray1::from_vec(py, rows)));

@@ -69,9 +69,13 @@ impl Exponential {
         const LARGEST: f64 = 1e6;
         // Nor is a useful model's typical prediction out by a factor of 20.
         let bias = actual.iter().zip(predicted).map(|(a, p)| (a - p) * self.slope).sum::<f64>() / actual.len() as f64;
+        // Or by more than the target itself varies, where there are rows enough to tell.
+        let mut targets = Moments::default();
+        targets.update(actual);
+        let spread = if actual.len() < 30 { 3.0 } else { (targets.deviation(0) * self.slope.abs()).clamp(0.5, 3.0) };
         if moments.count() < ratios.len() as u64
             || !(1.0 / LARGEST..LARGEST).contains(&moments.mean())
-            || bias.abs() > 3.0
+            || bias.abs() > spread
         {
             return Err(Error::data(
                 "`actual` and `predicted` are too far apart to be in the same units. Give both as the model saw them, \

@@ -9,14 +9,14 @@ use arrow_array::RecordBatch;
 use super::load::Binding;
 use super::program::{Machine, Program};
 use super::schedule::Want;
-use super::tally::Tally;
+use super::tally::{Summary, Tally};
 use super::transform::Transform;
 use crate::column::Column;
 use crate::error::{Error, Result, each};
 use crate::graph::{Graph, NodeId};
 use crate::ops::{Curve, Op};
 use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::Role;
+use crate::plan::{Effect, Role};
 use crate::simd::{count, vectorised};
 use crate::source::{Frame, Source};
 
@@ -60,6 +60,8 @@ pub struct Dense<T> {
     pub shape: (usize, usize),
     /// The target's column, if it was asked for.
     pub target: Option<Frame>,
+    /// Of the values, it counts only those that were unseen.
+    pub summary: Summary,
 }
 
 /// Compressed sparse rows.
@@ -70,6 +72,8 @@ pub struct Sparse<T> {
     pub starts: Vec<i64>,
     pub shape: (usize, usize),
     pub target: Option<Frame>,
+    /// As for [`Dense`].
+    pub summary: Summary,
 }
 
 /// Where a wanted node's values go.
@@ -126,7 +130,7 @@ impl<'a> Job<'a> {
         settings: &'a Settings,
         with_target: bool,
     ) -> Result<Self> {
-        let program = transform.program(wants, false);
+        let program = transform.program_of(wants, |effect| !effect.only_counts() || effect == Effect::Unseen);
         let label = transform.only(|at| with_target && transform.role(at) == Some(Role::Target));
         if with_target && label.origins.is_empty() {
             let cause =
@@ -186,7 +190,7 @@ impl<'a> Job<'a> {
         outs: impl Iterator<Item = O> + Send,
         work: impl Fn(&mut Machine, &[RecordBatch], O) -> Result<U> + Sync,
         mut commit: impl FnMut(U) + Send,
-    ) -> Result<()> {
+    ) -> Result<Summary> {
         let (done, total) = (AtomicU64::new(0), Some(self.rows() as u64));
         let work = |machine: &mut Machine, ((batches, rows), out): (&(Vec<RecordBatch>, usize), O)| {
             done.fetch_add(*rows as u64, Relaxed);
@@ -207,7 +211,8 @@ impl<'a> Job<'a> {
         )?;
         let mut tally = Tally::default();
         machines.into_iter().for_each(|machine| tally.merge(machine.tally));
-        self.transform.verdict(&self.program, &tally)
+        self.transform.verdict(&self.program, &tally)?;
+        Ok(tally.summary(self.transform.fitted.recipe(), &self.program.checks))
     }
 }
 
@@ -287,10 +292,10 @@ impl Transform {
             }
             self.refuse_overflow(overflow)
         };
-        job.run(shares, fill, |()| {})?;
+        let summary = job.run(shares, fill, |()| {})?;
         // SAFETY: the shares cover all the cells, and each part has written every column of all its share's rows.
         unsafe { values.set_len(cells) };
-        Ok(Dense { values, shape: (job.rows(), width), target: job.target })
+        Ok(Dense { values, shape: (job.rows(), width), target: job.target, summary })
     }
 
     /// Like [`Transform::dense`], without the zeros.
@@ -299,7 +304,7 @@ impl Transform {
         let width = features.len();
         let (wants, places) = group_flags(self.fitted.graph(), features.into_iter().enumerate());
         let job = Job::new(self, &wants, source, settings, with_target)?;
-        let empty = |shape| Sparse { values: Vec::new(), columns: Vec::new(), starts: Vec::new(), shape, target: None };
+        let empty = |shape| Sparse { values: Vec::new(), columns: Vec::new(), starts: Vec::new(), shape, target: None, summary: Summary::default() };
         let fill = |machine: &mut Machine, batches: &[RecordBatch], ()| {
             let (mut part, mut held, mut overflow) = (empty((0, width)), vec![Vec::new(); places.len()], None);
             for block in batches.iter().flat_map(|batch| job.program.blocks(batch)) {
@@ -317,12 +322,12 @@ impl Transform {
             self.refuse_overflow(overflow).map(|()| part)
         };
         let mut all = Sparse { starts: vec![0], ..empty((job.rows(), width)) };
-        job.run(std::iter::repeat(()), fill, |part: Sparse<T>| {
+        let summary = job.run(std::iter::repeat(()), fill, |part: Sparse<T>| {
             all.starts.extend(part.starts.iter().map(|end| end + all.values.len() as i64));
             all.values.extend(part.values);
             all.columns.extend(part.columns);
         })?;
-        Ok(Sparse { target: job.target, ..all })
+        Ok(Sparse { target: job.target, summary, ..all })
     }
 }
 

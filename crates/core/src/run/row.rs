@@ -89,7 +89,7 @@ impl RowProgram {
             get(positions[at])?.push(&program.inputs[at], out)
         };
         let emit = |want: usize, columns: &[&Column]| {
-            if columns[0].len() > 0 {
+            if !columns[0].is_empty() {
                 emit(want, columns[0], types[want]);
             }
         };

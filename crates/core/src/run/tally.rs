@@ -119,6 +119,21 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Each column in which so many levels were unseen that the rows may be spelt otherwise than the fit's, with a
+    /// sentence that follows its name.
+    pub fn often_unseen(&self) -> impl Iterator<Item = (&str, String)> {
+        let counts = self.steps.iter().flat_map(|step| step.counts.iter().map(move |count| (step, count)));
+        let is_often = |count: &Count| count.effect == Effect::Unseen && count.count >= 20.max(self.rows_in / 10);
+        counts.filter(move |(_, count)| is_often(count)).filter_map(|(StepSummary { step, name, .. }, count)| {
+            let (unseen, rows) = (grouped(count.count), amount(self.rows_in, "row"));
+            let what = format!(
+                "has a level that the fit didn't see in {unseen} of {rows}, at step {step} ({name}). If those aren't new, \
+                 compare their spelling, and any spaces around them, with the fit's."
+            );
+            Some((count.column.as_deref()?, what))
+        })
+    }
+
     /// The whole run, if these rows were made from others of which `earlier` tells.
     pub(crate) fn after(mut self, earlier: Option<&Self>) -> Self {
         let Some(earlier) = earlier else { return self };

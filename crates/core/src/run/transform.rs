@@ -248,7 +248,13 @@ impl Transform {
     }
 
     pub(super) fn program(&self, wants: &[Want], counts: bool) -> Program {
-        Program::new(self.fitted.graph(), self.fitted.recipe().read(), self.checks(counts), wants)
+        self.program_of(wants, |effect| counts || !effect.only_counts())
+    }
+
+    /// With only the checks whose effect is `wanted`.
+    pub(super) fn program_of(&self, wants: &[Want], wanted: impl Fn(Effect) -> bool) -> Program {
+        let checks = self.checks.iter().filter(|check| wanted(check.effect)).cloned().collect();
+        Program::new(self.fitted.graph(), self.fitted.recipe().read(), checks, wants)
     }
 
     pub(super) fn verdict(&self, program: &Program, tally: &Tally) -> Result<()> {

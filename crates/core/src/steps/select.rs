@@ -23,6 +23,7 @@ pub enum Select {
 pub struct Options {
     columns: Columns,
     /// Lets columns that the fit didn't have pass through, as they do without a `select`.
+    #[serde(default)]
     extras: bool,
 }
 

@@ -143,7 +143,7 @@ impl Draft {
     fn guess_kind(&self, sampled: &Cells) -> Kind {
         let (present, distinct) = (self.present() as f64, self.distinct() as f64);
         let words = words::of_name(&self.name);
-        let is_named = words.last().is_some_and(|last| ["id", "uuid", "guid", "key"].contains(&last.as_str()));
+        let is_named = words.last().is_some_and(|last| ["id", "uuid", "guid", "key", "no"].contains(&last.as_str()));
         let is_whole = self.is_whole();
         // So many integers in so short a range would repeat, if chance had picked them.
         let is_serial =
@@ -155,7 +155,7 @@ impl Draft {
             _ if distinct == 1.0 => Kind::Constant,
             Type::Boolean => Kind::Category,
             ty if ty.is_time() => Kind::Time,
-            _ if is_named && is_whole && (distinct > 100.0 || distinct == present) => Kind::Id,
+            _ if is_named && is_whole && (distinct > 20.0 || distinct == present) => Kind::Id,
             Type::Text if present >= 20.0 && distinct >= 0.9 * present => Kind::Id,
             Type::Text => Kind::Category,
             _ if is_whole && is_serial && distinct == present => Kind::Id,

@@ -23,24 +23,25 @@ pub type Keep<'a> = &'a (dyn Fn(usize, &[u8], &[u8]) -> Result<()> + Sync);
 
 impl Online {
     /// Makes the entities that the context's history leaves, so that events go on from there as a batch with that
-    /// history would. An aggregate takes no row after the context's `as_of`.
-    pub fn load_history(&self, context: &Context, settings: &Settings, keep: Keep) -> Result<()> {
+    /// history would. An aggregate takes no row after the context's `as_of`; it gives how many those were.
+    pub fn load_history(&self, context: &Context, settings: &Settings, keep: Keep) -> Result<u64> {
         let as_of = context.as_of.as_deref().map(|text| self.as_of(text)).transpose()?.flatten();
-        let History::Earlier(history) = &context.history else { return Ok(()) };
-        let Some(last) = self.stages.iter().rposition(|stage| stage.table().is_none()) else { return Ok(()) };
+        let History::Earlier(history) = &context.history else { return Ok(0) };
+        let Some(last) = self.stages.iter().rposition(|stage| stage.table().is_none()) else { return Ok(0) };
         let (none, passes) = (Frame::new(history.schema(), Vec::new()), self.passes());
         let mut staged = Staged::new(Rows::Shared(Arc::new(none)), context.clone());
+        let mut later = 0;
         for (at, stage) in self.stages[..=last].iter().enumerate() {
             if stage.table().is_none() {
                 let (pass, until) = (staged.pass(&passes, settings)?, as_of.filter(|_| stage.keyed.reshapes()));
-                pass.entities(stage, until.unwrap_or(i64::MAX), |key, snapshot| keep(at, key, snapshot))
+                later += pass.entities(stage, until.unwrap_or(i64::MAX), |key, snapshot| keep(at, key, snapshot))
                     .map_err(|error| pass.locate(error))?;
             }
             if at < last {
                 staged.run_next(&passes, settings)?;
             }
         }
-        Ok(())
+        Ok(later)
     }
 
     /// Makes the entities of the stages that join the context's table of this name.
@@ -62,14 +63,16 @@ impl Online {
 }
 
 impl Pass<'_, '_> {
-    fn entities(&self, stage: &Arc<Stage>, until: i64, keep: impl Fn(&[u8], &[u8]) -> Result<()> + Sync) -> Result<()> {
+    /// Gives how many rows came after `until`.
+    fn entities(&self, stage: &Arc<Stage>, until: i64, keep: impl Fn(&[u8], &[u8]) -> Result<()> + Sync) -> Result<u64> {
         let values: Vec<_> = stage.values.iter().map(|&(node, _)| node).collect();
-        let Gathered { partitions, decoder, .. } = self.gather(&values, until)?;
+        let Gathered { partitions, decoder, history, .. } = self.gather(&values, until)?;
         let ties = self.keyed.grouping.order.iter().skip(1).map(|&(_, node)| self.planned.graph[node].ty);
         let types: Vec<_> = ties.chain(stage.values.iter().map(|&(_, ty)| ty)).collect();
         let entity = || Entity::new(stage);
         let feeder = || Feeder { pass: self, stage, types: &types, decoder: &decoder, entity: entity(), keep: &keep };
-        self.sort(partitions, &decoder, (0, false), feeder).map(drop)
+        self.sort(partitions, &decoder, (0, false), feeder)?;
+        Ok(history.map_or(0, |seen| seen.summary.rows_out - seen.routes.iter().map(|route| route.len() as u64).sum::<u64>()))
     }
 }
 
