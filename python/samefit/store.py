@@ -31,7 +31,7 @@ class Published(Report):
 
 
 def publish(fitted: Fitted | Location, name: str, *, store: Location | None = None) -> Published:
-    """Gives a fitted file the next version of `name`, which never changes. """
+    """Gives a fitted file the next version of `name`, which never changes."""
     return Published(*_native.publish(native_of(fitted), within(store, name)), store)
 
 
@@ -55,4 +55,6 @@ def materialize(
     A history that is there is only discarded with `replace`.
     """
     limits = _native.Limits(threads, memory, functions_of(given))
-    return Report(*_native.materialize(native_of(fitted, store), path_of(state), given_for(fitted, store, given), replace, limits))
+    return Report(
+        *_native.materialize(native_of(fitted, store), path_of(state), given_for(fitted, store, given), replace, limits)
+    )

@@ -70,7 +70,8 @@ pub fn validate_here(fitted: &Fitted, rows: Rows, context: Context, settings: &S
     // A scan transforms a part at a time, so its error would count only that part's invalid values.
     let checks = ready.bind(staged.source().schema(), Purpose::InSample)?.keeping_rejects().only(|_| false);
     let summary = checks.stream(staged.source(), settings, |_| Ok(()), Ok)?;
-    let mut found = validate(fitted, &Local { source: &*rows, settings }, &Local { source: staged.source(), settings })?;
+    let mut found =
+        validate(fitted, &Local { source: &*rows, settings }, &Local { source: staged.source(), settings })?;
     found.findings.extend(summary.often_unseen().map(|(column, what)| Finding::new("unseen", column, what)));
     Ok(found)
 }

@@ -190,7 +190,8 @@ impl Load<'_> {
             && loads_history(intent, &context.history, new.history.is_some(), &name, &mut loaded.notes)?
         {
             let mut later = 0;
-            let (generation, entities) = self.write(|keep| online.load_history(context, settings, keep).map(|rows| later = rows))?;
+            let (generation, entities) =
+                self.write(|keep| online.load_history(context, settings, keep).map(|rows| later = rows))?;
             loaded.notes.extend((later > 0).then(|| {
                 format!(
                     "Rows after the time that the aggregate is as of were left out: {later}. An answer for a later time \

@@ -1,6 +1,5 @@
 //! Calls into the core: without the GIL, stopping on Ctrl-C, and raising the package's exceptions.
 
-use std::num::NonZero;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -67,14 +66,19 @@ pub struct Limits(pub Settings);
 impl Limits {
     #[new]
     #[pyo3(signature = (threads=None, memory=None, functions=None))]
-    fn new(threads: Option<NonZero<usize>>, memory: Option<Size>, functions: Option<&Bound<PyDict>>) -> Outcome<Self> {
+    fn new(threads: Option<i64>, memory: Option<Size>, functions: Option<&Bound<PyDict>>) -> Outcome<Self> {
         let bytes = |size| match size {
             Size::Bytes(bytes) => Ok(bytes),
             Size::Text(text) => parse_size::parse_size(&text)
                 .map_err(|_| Error::recipe(format!("`memory` is `{text}`. Write a size such as 2GB."))),
         };
         let defaults = Settings::default();
-        let threads = threads.map_or(defaults.threads, usize::from);
+        let count = |threads: i64| {
+            let wrong =
+                || Error::recipe(format!("`threads` is {threads}. Give 1 or more, or None for one on each core."));
+            usize::try_from(threads).ok().filter(|&threads| threads > 0).ok_or_else(wrong)
+        };
+        let threads = threads.map_or(Ok(defaults.threads), count)?;
         Ok(Self(Settings {
             threads,
             memory: memory.map(bytes).transpose()?,

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Check, Effect, Field, Form, Suits, Table, Trail, When};
 use crate::error::{Error, Result, did_you_mean, each};
-use crate::stats::Order;
 use crate::graph::NodeId;
 use crate::history::{Axis, Feature, Lookup, Periods};
 use crate::ops::Op;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 /// How the name of a column that a pass adds begins.

@@ -180,7 +180,9 @@ impl Ask<'_> {
         finish: impl Fn(&Moments) -> T,
     ) -> Result<(Vec<Value>, Vec<T>), Halt> {
         let types = self.graph.types(by);
-        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), [&[x, x], by].concat())? else { unreachable!("as asked") };
+        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), [&[x, x], by].concat())? else {
+            unreachable!("as asked")
+        };
         Ok(groups.sorted(&types, |(moments, _)| finish(moments)))
     }
 

@@ -304,7 +304,14 @@ impl Transform {
         let width = features.len();
         let (wants, places) = group_flags(self.fitted.graph(), features.into_iter().enumerate());
         let job = Job::new(self, &wants, source, settings, with_target)?;
-        let empty = |shape| Sparse { values: Vec::new(), columns: Vec::new(), starts: Vec::new(), shape, target: None, summary: Summary::default() };
+        let empty = |shape| Sparse {
+            values: Vec::new(),
+            columns: Vec::new(),
+            starts: Vec::new(),
+            shape,
+            target: None,
+            summary: Summary::default(),
+        };
         let fill = |machine: &mut Machine, batches: &[RecordBatch], ()| {
             let (mut part, mut held, mut overflow) = (empty((0, width)), vec![Vec::new(); places.len()], None);
             for block in batches.iter().flat_map(|batch| job.program.blocks(batch)) {

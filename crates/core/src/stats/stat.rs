@@ -76,10 +76,14 @@ impl Stat {
             }
             (Self::Moments(order, groups), [values, gaps, by @ ..]) => {
                 let (values, gaps) = (values.floats(), gaps.floats());
-                groups.update(by, || (Moments::up_to(*order), 0), |(moments, missing), row| {
-                    moments.add(values[row], 1);
-                    *missing += u64::from(gaps[row].is_nan());
-                });
+                groups.update(
+                    by,
+                    || (Moments::up_to(*order), 0),
+                    |(moments, missing), row| {
+                        moments.add(values[row], 1);
+                        *missing += u64::from(gaps[row].is_nan());
+                    },
+                );
             }
             (Self::Survey(shares, groups), [values]) => groups.whole(Survey::default).update(shares, values.floats()),
             (Self::Survey(shares, groups), [values, by @ ..]) => {

@@ -7,9 +7,9 @@ use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real, Rising};
-use crate::stats::Order;
 use crate::plan::{Ask, Codes, Effect, Form, Halt, Suits, Table};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 /// Each quantile takes a pass over the values, and some memory.

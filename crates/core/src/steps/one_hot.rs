@@ -10,9 +10,9 @@ use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Real};
-use crate::stats::Order;
 use crate::plan::{Ask, Codes, Effect, Field, Form, Halt, Suits, Table, Undo, When};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 const MOST_COLUMNS: usize = 10_000;

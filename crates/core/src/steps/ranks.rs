@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::graph::NodeId;
-use crate::stats::Order;
 use crate::plan::{Ask, Halt};
+use crate::stats::Order;
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

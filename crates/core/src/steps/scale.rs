@@ -7,9 +7,9 @@ use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::math;
 use crate::ops::{Curve, Real};
-use crate::stats::Order;
 use crate::plan::{Ask, Field, Form, Halt, Suits, Table, When};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 /// Computes `(x - centre) / spread`. A spread of 0 counts as 1, so a constant column becomes 0.

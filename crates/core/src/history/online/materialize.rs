@@ -34,7 +34,8 @@ impl Online {
         for (at, stage) in self.stages[..=last].iter().enumerate() {
             if stage.table().is_none() {
                 let (pass, until) = (staged.pass(&passes, settings)?, as_of.filter(|_| stage.keyed.reshapes()));
-                later += pass.entities(stage, until.unwrap_or(i64::MAX), |key, snapshot| keep(at, key, snapshot))
+                later += pass
+                    .entities(stage, until.unwrap_or(i64::MAX), |key, snapshot| keep(at, key, snapshot))
                     .map_err(|error| pass.locate(error))?;
             }
             if at < last {
@@ -64,7 +65,12 @@ impl Online {
 
 impl Pass<'_, '_> {
     /// Gives how many rows came after `until`.
-    fn entities(&self, stage: &Arc<Stage>, until: i64, keep: impl Fn(&[u8], &[u8]) -> Result<()> + Sync) -> Result<u64> {
+    fn entities(
+        &self,
+        stage: &Arc<Stage>,
+        until: i64,
+        keep: impl Fn(&[u8], &[u8]) -> Result<()> + Sync,
+    ) -> Result<u64> {
         let values: Vec<_> = stage.values.iter().map(|&(node, _)| node).collect();
         let Gathered { partitions, decoder, history, .. } = self.gather(&values, until)?;
         let ties = self.keyed.grouping.order.iter().skip(1).map(|&(_, node)| self.planned.graph[node].ty);
@@ -72,7 +78,8 @@ impl Pass<'_, '_> {
         let entity = || Entity::new(stage);
         let feeder = || Feeder { pass: self, stage, types: &types, decoder: &decoder, entity: entity(), keep: &keep };
         self.sort(partitions, &decoder, (0, false), feeder)?;
-        Ok(history.map_or(0, |seen| seen.summary.rows_out - seen.routes.iter().map(|route| route.len() as u64).sum::<u64>()))
+        Ok(history
+            .map_or(0, |seen| seen.summary.rows_out - seen.routes.iter().map(|route| route.len() as u64).sum::<u64>()))
     }
 }
 

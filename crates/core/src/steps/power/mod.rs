@@ -7,9 +7,9 @@ use super::{Step, has_suffix};
 use crate::error::{Result, each};
 use crate::graph::NodeId;
 use crate::ops::{Curve, Real};
-use crate::stats::Order;
 use crate::plan::{Ask, Field, Form, Halt, Problem, Suits, Table, When};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 /// Raises values to the power that makes them most like a normal distribution. It doesn't standardise: follow it with

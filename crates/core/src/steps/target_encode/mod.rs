@@ -10,9 +10,9 @@ use crate::error::{Error, Result, each};
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
-use crate::stats::Order;
 use crate::plan::{Ask, Effect, Field, Form, Halt, Suits, Table};
 use crate::recipe::Columns;
+use crate::stats::Order;
 use crate::types::{Type, Value};
 
 const MOST_CLASSES: usize = 100;
@@ -96,11 +96,14 @@ struct Target {
 impl Target {
     fn cells(self, ask: &mut Ask, by: &[NodeId]) -> Result<Cells, Halt> {
         if self.ty == TargetType::Number {
-            let (keys, groups) = ask.grouped_moments(self.node, by, Order::Variance, |moments| match moments.count() as f64 {
-                0.0 => Group::default(),
-                count if moments.min() == moments.max() => Group { count, sum: moments.min() * count, scatter: 0.0 },
-                count => Group { count, sum: moments.sum(), scatter: moments.variance(0) * count },
-            })?;
+            let (keys, groups) =
+                ask.grouped_moments(self.node, by, Order::Variance, |moments| match moments.count() as f64 {
+                    0.0 => Group::default(),
+                    count if moments.min() == moments.max() => {
+                        Group { count, sum: moments.min() * count, scatter: 0.0 }
+                    }
+                    count => Group { count, sum: moments.sum(), scatter: moments.variance(0) * count },
+                })?;
             return Ok(Cells { keys, columns: vec![(None, groups)] });
         }
         // The classes come first, so that an id or free text for a target is refused before it is crossed with the keys.
