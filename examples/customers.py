@@ -48,7 +48,7 @@ def main(spark, folder, path=None):
         answers = [row for number, order in orders for row in post(server.url, order, key=number)]
     served = sorted((row for row in answers if row is not None), key=lambda row: row["line"])
 
-    print(f"{version} served {len(served):,} of {len(new):,} lines. Equal to Spark's batch: {served == batch}")
+    print(f"{published} served {len(served):,} of {len(new):,} lines. Equal to Spark's batch: {served == batch}")
     return dict(fitted=fitted, batch=batch, served=served)
 
 
