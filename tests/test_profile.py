@@ -35,6 +35,8 @@ def test_awkward_numbers_agree_with_scipy():
     )
     profile = sf.profile(table)
     assert_agrees_with_scipy(profile, table)
+    # With no room to hold values, quantiles are searched for.
+    assert sf.profile(table, memory="1kB") == profile
     assert profile.columns["mostly_zero"]["levels"] == [[0, (table["mostly_zero"].to_numpy() == 0).sum()]]
 
 

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use arrow_array::Array;
-use samefit_core::toolkit::{Column, Input, Truth, load, vectorised};
+use samefit_core::toolkit::{Cell, Column, Input, Truth, load, simd};
 use samefit_core::{Result, Type, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// So many values stay in the nearest cache while every statistic reads them.
-const BLOCK: usize = 2048;
+const BLOCK: usize = 1024;
 
 /// Longer text is cut short, so that a table of documents takes no more memory than one of names.
 const LONGEST_TEXT: usize = 200;
@@ -44,14 +44,15 @@ pub fn from_number(x: f64, ty: Type) -> Value {
     }
 }
 
-/// Spreads every bit of a word over all the others.
+/// A multiplier whose bits have no pattern.
+pub const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// Spreads every bit of a word over all the others, by operations that vector instructions have.
 #[inline(always)]
 pub fn mix(word: u64) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        product as u64 ^ (product >> 64) as u64
-    };
-    fold(fold(word ^ 0x243f_6a88_85a3_08d3, 0x9e37_79b9_7f4a_7c15), 0xd6e8_feb8_6659_fd93)
+    let word = (word ^ word >> 32 ^ ODD).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let word = (word ^ word >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    word ^ word >> 32
 }
 
 /// Calls `visit` with each block of `array` and its rows.
@@ -110,7 +111,7 @@ impl Cells {
     fn shorten(&mut self) {
         let Column::Texts(texts) = &self.values else { return };
         let is_too_long = |text: &str| text.len() > LONGEST_TEXT;
-        if texts.cells().iter().any(|cell| cell.is_long()) && texts.iter().flatten().any(is_too_long) {
+        if texts.has_long() && texts.iter().flatten().any(is_too_long) {
             let mut shortened = Column::new(Type::Text);
             for text in texts.iter() {
                 let cut = text.filter(|text| is_too_long(text)).map(|text| {
@@ -151,10 +152,11 @@ impl Cells {
     }
 
     pub fn missing(&self) -> u64 {
-        match &self.values {
-            Column::Floats(values) => count(values, f64::is_nan),
-            _ => (0..self.len()).map(|row| u64::from(self.is_missing(row))).sum(),
-        }
+        (match &self.values {
+            Column::Texts(texts) => simd::count(texts.cells(), |cell| cell.halves()[0] == Cell::NULL.halves()[0]),
+            Column::Booleans(values) => simd::count(values, |truth| truth == Truth::Null),
+            _ => simd::count(self.numbers(), f64::is_nan),
+        }) as u64
     }
 
     /// The type and range of the times that these texts spell, if they all do.
@@ -168,28 +170,32 @@ impl Cells {
 
     /// Overwrites `out` with a hash of each value that is the same on every machine.
     pub fn hash(&self, out: &mut Vec<u64>) {
-        use std::hint::select_unpredictable;
         out.clear();
         match &self.values {
             // Adding zero makes -0.0 into 0.0.
-            Column::Floats(values) => {
-                out.extend(values.iter().map(|x| select_unpredictable(x.is_nan(), NO_HASH, mix((x + 0.0).to_bits()))))
-            }
+            Column::Floats(values) => simd::map(
+                values,
+                out,
+                #[inline(always)]
+                |x| mix((x + 0.0).to_bits()) | u64::from(x.is_nan()).wrapping_neg(),
+            ),
             Column::Integers(values) => out.extend(values.iter().map(|n| n.map_or(NO_HASH, |n| mix(n as u64)))),
             Column::Booleans(values) => out.extend(values.iter().map(|b| b.get().map_or(NO_HASH, |b| mix(b.into())))),
-            Column::Texts(texts) => out.extend(texts.cells().iter().enumerate().map(|(row, cell)| {
-                let short = || mix(cell.bits() as u64 ^ mix((cell.bits() >> 64) as u64));
-                texts.get(row).map_or(NO_HASH, |text| if cell.is_long() { xxh3_64(text.as_bytes()) } else { short() })
-            })),
+            Column::Texts(texts) => {
+                simd::map(
+                    texts.cells(),
+                    out,
+                    #[inline(always)]
+                    |cell| {
+                        let [low, high] = cell.halves();
+                        mix(low ^ mix(high)) | u64::from(low == Cell::NULL.halves()[0]).wrapping_neg()
+                    },
+                );
+                let rows = if texts.has_long() { self.len() } else { 0 };
+                for row in (0..rows).filter(|&row| texts.cells()[row].is_long()) {
+                    out[row] = xxh3_64(texts.get(row).unwrap_or_default().as_bytes());
+                }
+            }
         }
     }
-}
-
-/// How many values pass a test that vector instructions can make.
-#[inline(always)]
-pub fn count(values: &[f64], test: impl Fn(f64) -> bool) -> u64 {
-    vectorised(
-        #[inline(always)]
-        || values.iter().map(|&x| u64::from(test(x))).sum(),
-    )
 }

@@ -1,6 +1,7 @@
 //! Sorts a column's values into a few numbered classes. Histograms, segments and periods are all cuts.
 
-use samefit_core::toolkit::{Levels, vectorised};
+use samefit_core::toolkit::Levels;
+use samefit_core::toolkit::simd::vectorised;
 use samefit_core::{Type, Value};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,16 @@ pub enum Cut {
 /// Distinct finite numbers in rising order, each with its weight.
 pub type Spread = [(f64, f64)];
 
+/// The value that has `rank` smaller ones, or the last.
+pub fn at_rank(spread: &Spread, rank: f64) -> f64 {
+    let mut passed = 0.0;
+    let found = spread.iter().find(|(_, weight)| {
+        passed += weight;
+        passed > rank
+    });
+    found.or(spread.last()).map_or(f64::NAN, |&(x, _)| x)
+}
+
 impl Cut {
     /// Tells only values from gaps.
     pub const PRESENCE: Self = Self::Levels(Vec::new());
@@ -29,6 +40,10 @@ impl Cut {
             Self::Edges(edges) => edges.len(),
             Self::Levels(levels) => levels.len(),
         }
+    }
+
+    pub fn edges(&self) -> Option<&[f64]> {
+        if let Self::Edges(edges) = self { Some(edges) } else { None }
     }
 
     /// About `parts` bins of equal weight. A value that is as heavy as a bin has one to itself.

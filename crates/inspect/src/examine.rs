@@ -12,7 +12,7 @@ use samefit_core::{Error, Fitted, Purpose, Result, Settings, Type, did_you_mean,
 
 use crate::cut::Cut;
 use crate::facet::{Facet, Facets};
-use crate::profile::{Column, Draft};
+use crate::profile::{Column, Draft, SHARES};
 use crate::sample::Sample;
 use crate::scan::{Basics, Draw, Found, Job, Scan};
 use crate::table::Table;
@@ -20,6 +20,8 @@ use crate::table::Table;
 /// Looking for a column's quantiles can take some megabytes, so a wide table's are found in a few groups.
 const SEARCHED: usize = 256;
 const MOST_GROUPS: usize = 6;
+/// How many values a scan may hold to pick quantiles from. With more rows, they are searched for, which is slower.
+const ROOM: usize = 1 << 25;
 
 #[derive(Default)]
 pub struct Request<'a> {
@@ -169,28 +171,27 @@ fn survey(table: &dyn Table, request: &Request, jobs: &[Job]) -> Result<(u64, Ve
 
 /// The second scan, and any that quantiles need after it.
 fn tally(table: &dyn Table, request: &Request, drafts: &[Draft], facets: &mut [&mut Facet]) -> Result<Vec<Found>> {
-    let mut all = Vec::new();
+    let (mut all, room) = (Vec::new(), table.settings().memory.map_or(ROOM, |bytes| ROOM.min(bytes as usize / 32)));
     for drafts in drafts.chunks(SEARCHED.max(drafts.len().div_ceil(MOST_GROUPS))) {
         let mut scan = request.scan(facets.iter().map(|facet| facet.job()).collect(), None);
         for draft in drafts {
-            let (job, start) = draft.job(!facets.is_empty());
+            let (job, start) = draft.job(!facets.is_empty(), room / drafts.len());
             scan.add(job, start);
         }
         let mut found = table.scan(&scan)?.columns;
-        let mut open: Vec<usize> = (0..drafts.len()).collect();
         loop {
-            let searches = found.iter_mut().enumerate().filter(|(at, _)| open.binary_search(at).is_ok());
-            let unfinished = |(at, found): (usize, &mut Found)| (!found.quantiles.as_mut()?.finish()).then_some(at);
-            open = map(searches, table.settings(), unfinished)?.into_iter().flatten().collect();
+            let settle = |(found, job): (&mut Found, &Job)| found.settle(job, &SHARES);
+            let is_open = map(found.iter_mut().zip(scan.jobs()), table.settings(), settle)?;
+            let open: Vec<_> = (0..drafts.len()).filter(|&at| is_open[at]).collect();
             if open.is_empty() {
                 break;
             }
-            let mut scan = request.scan(Vec::new(), None);
+            let mut again = request.scan(Vec::new(), None);
             for &at in &open {
-                let start = Found { quantiles: found[at].quantiles.take(), ..Found::default() };
-                scan.add(Job::new(&drafts[at].name, drafts[at].ty), start);
+                let start = Found { search: found[at].search.take(), ..Found::default() };
+                again.add(Job::new(&drafts[at].name, drafts[at].ty), start);
             }
-            open.iter().zip(table.scan(&scan)?.columns).for_each(|(&at, new)| found[at].quantiles = new.quantiles);
+            open.iter().zip(table.scan(&again)?.columns).for_each(|(&at, new)| found[at].search = new.search);
         }
         for (draft, found) in drafts.iter().zip(&mut found) {
             for (facet, counts) in facets.iter_mut().zip(found.crossed.drain(..)) {

@@ -6,10 +6,10 @@ use samefit_core::{Type, Value};
 use super::column::{Bins, Column, Histogram, Kind, Numbers, SHARES};
 use super::sentinels;
 use crate::cells::{Cells, as_number, from_number, is_ordered};
-use crate::cut::{Cut, Spread, round_edges};
+use crate::cut::{Cut, Spread, at_rank, round_edges};
 use crate::examine::Reference;
 use crate::sample::{self, Sample};
-use crate::scan::{Basics, Census, Cubes, Found, Job};
+use crate::scan::{Basics, Census, Cubes, Found, Job, Sieve};
 use crate::words;
 
 /// A category's levels are all listed if there are at most so many, for `drift` to know the unseen ones.
@@ -47,16 +47,6 @@ pub struct Draft {
 
 fn commonest_first(levels: &mut [(Value, u64)]) {
     levels.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-}
-
-/// The value that has `rank` smaller ones, or the last.
-fn at_rank(spread: &Spread, rank: f64) -> f64 {
-    let mut passed = 0.0;
-    let found = spread.iter().find(|(_, weight)| {
-        passed += weight;
-        passed > rank
-    });
-    found.or(spread.last()).map_or(f64::NAN, |&(x, _)| x)
 }
 
 impl Draft {
@@ -191,7 +181,8 @@ impl Draft {
     }
 
     /// What the second scan does, whose counts come in the order that [`Draft::finish`] takes them.
-    pub fn job(&self, has_facets: bool) -> (Job, Found) {
+    /// It may hold `room` values while it looks for quantiles.
+    pub fn job(&self, has_facets: bool, room: usize) -> (Job, Found) {
         let (mut job, mut start) = (Job::new(&self.name, self.ty), Found::default());
         job.crossed = has_facets.then(|| self.bins.clone());
         job.cuts.extend((!self.are_bins_known()).then(|| self.bins.clone()));
@@ -201,7 +192,11 @@ impl Draft {
             job.cuts.push(Cut::Edges(marks(min, max)));
             job.cuts.push(Cut::Edges(self.histogram_edges((min, max))));
             start.cubes = (min < max).then(|| Cubes::new(self.moments.mean(), self.moments.deviation(0)));
-            start.quantiles = self.scale.map(|_| Stat::for_quantiles(&SHARES));
+            if self.scale.is_some() {
+                let edges: Vec<_> = job.cuts.iter().filter_map(Cut::edges).flatten().copied().collect();
+                start.sieve = Sieve::new(&self.spread, &edges, &SHARES, self.present(), room);
+                start.search = (!start.sieve.as_ref().is_some_and(Sieve::keeps)).then(|| Stat::for_quantiles(&SHARES));
+            }
         }
         (job, start)
     }
@@ -303,7 +298,7 @@ impl Draft {
             let [low, high] = [position.floor(), position.ceil()].map(|rank| at_rank(&self.spread, rank));
             interpolate(low, high, position.fract())
         };
-        let quantiles = found.quantiles.as_ref().map_or_else(|| SHARES.map(exact).into(), Stat::quantiles);
+        let quantiles = if self.scale.is_some() { found.quantiles.clone() } else { SHARES.map(exact).into() };
         Numbers {
             zeros: under(0f64.next_up()) - under(0.0),
             negatives: under(0.0) - sunk,

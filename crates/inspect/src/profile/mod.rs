@@ -12,7 +12,7 @@ use samefit_core::read::Read;
 use samefit_core::{Error, Fitted, Frame, Result, Settings, Type};
 use serde::{Deserialize, Serialize};
 
-pub use self::column::{Column, Kind};
+pub use self::column::{Column, Kind, SHARES};
 pub use self::draft::Draft;
 pub use self::gaps::{Gap, Verdict};
 use self::gaps::{Patterns, Predictors, Together};

@@ -1,6 +1,6 @@
 //! Counts each of a column's levels or, past a limit, those with the smallest hashes.
 
-use samefit_core::toolkit::{Column, Keys, key_at};
+use samefit_core::toolkit::{Column, Keys, key_at, simd};
 use samefit_core::{Type, Value};
 use serde::{Deserialize, Serialize};
 
@@ -26,12 +26,13 @@ impl Census {
     }
 
     pub fn update(&mut self, values: &Column, hashes: &[u64]) {
-        let mut bytes = Vec::new();
         if let Some(limit) = self.limit {
-            for (row, &hash) in hashes.iter().enumerate().filter(|(_, hash)| **hash <= limit) {
+            let (mut chosen, mut bytes) = (Vec::new(), Vec::new());
+            simd::bits(hashes, &mut chosen, move |hash| hash <= limit);
+            simd::for_each_bit(chosen, |row| {
                 let number = self.keys.number(key_at(&[values], row, &mut bytes));
-                self.add(number, hash, 1);
-            }
+                self.add(number, hashes[row], 1);
+            });
         } else {
             let mut numbers = Vec::new();
             self.keys.number_each(&[values], &mut numbers);

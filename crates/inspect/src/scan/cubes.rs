@@ -1,6 +1,6 @@
 //! Skewness, once the mean and the deviation are known.
 
-use samefit_core::toolkit::vectorised;
+use samefit_core::toolkit::simd;
 use serde::{Deserialize, Serialize};
 
 /// A cube is split into whole numbers of these two units, which add up to the same in any order.
@@ -20,28 +20,41 @@ impl Cubes {
 
     /// Skips NaN and infinities.
     pub fn update(&mut self, block: &[f64]) {
-        // The distance between huge values could overflow.
-        let shrink = if self.deviation > 1.0 { 0.5 } else { 1.0 };
-        let (mean, deviation) = (self.mean * shrink, self.deviation * shrink);
-        let sums = vectorised(
+        // Scaling by a power of two loses nothing, and keeps distances and the reciprocal from overflowing.
+        let scale = if self.deviation > 1.0 {
+            0.5
+        } else if self.deviation < 1e-200 {
+            (1u128 << 100) as f64
+        } else {
+            1.0
+        };
+        let (mean, reciprocal) = (self.mean * scale, 1.0 / (self.deviation * scale));
+        let mut cubes = Vec::new();
+        simd::map(
+            block,
+            &mut cubes,
+            #[inline(always)]
+            move |x| {
+                let score = (x * scale - mean) * reciprocal;
+                f64::from_bits((score * score * score).to_bits() & u64::from(x.abs() < f64::INFINITY).wrapping_neg())
+            },
+        );
+        let sums = simd::vectorised(
             #[inline(always)]
             || {
                 // Adding one of these rounds to a whole number of its unit, left in the low bits.
-                let rounders = UNITS.map(|unit| 1.5 * (1u64 << 52) as f64 * unit);
-                let mut sums = [0i64; 2];
-                for &x in block {
-                    let score = if x.is_finite() { (x * shrink - mean) / deviation } else { 0.0 };
-                    let mut rest = score * score * score;
-                    for at in 0..2 {
-                        let rounded = rest + rounders[at];
-                        rest -= rounded - rounders[at];
-                        sums[at] = sums[at].wrapping_add(rounded.to_bits().wrapping_sub(rounders[at].to_bits()) as i64);
-                    }
+                const COARSE: f64 = 1.5 * (1u64 << 52) as f64 * UNITS[0];
+                const FINE: f64 = 1.5 * (1u64 << 52) as f64 * UNITS[1];
+                let (mut coarse, mut fine) = (0u64, 0u64);
+                for &cube in &cubes {
+                    let rounded = cube + COARSE;
+                    coarse = coarse.wrapping_add(rounded.to_bits().wrapping_sub(COARSE.to_bits()));
+                    fine = fine.wrapping_add((cube - (rounded - COARSE) + FINE).to_bits().wrapping_sub(FINE.to_bits()));
                 }
-                sums
+                (coarse as i64, fine as i64)
             },
         );
-        self.merge(Self { sums: sums.map(i128::from), ..*self });
+        self.merge(Self { sums: [sums.0.into(), sums.1.into()], ..*self });
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -4,13 +4,14 @@ mod census;
 mod cubes;
 mod draw;
 mod lens;
+mod sieve;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use samefit_core::read::Read;
-use samefit_core::toolkit::{Input, Moments, Stat};
+use samefit_core::toolkit::{Column, Input, Moments, Stat, simd};
 use samefit_core::{Error, Fitted, Part, Progress, Result, Settings, Source, Type, map_in_order};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,8 @@ pub use self::census::Census;
 pub use self::cubes::Cubes;
 pub use self::draw::{Draw, Row};
 use self::lens::Lens;
-use crate::cells::{Cells, for_each_block, mix};
+pub use self::sieve::Sieve;
+use crate::cells::{Cells, ODD, for_each_block, mix};
 use crate::cut::{Coder, Cut};
 
 /// What to gather of one column, beside its [start](Scan::start).
@@ -43,7 +45,10 @@ impl Job {
 pub struct Found {
     pub basics: Option<Basics>,
     pub cubes: Option<Cubes>,
-    pub quantiles: Option<Stat>,
+    pub sieve: Option<Sieve>,
+    pub search: Option<Stat>,
+    /// What the sieve or the search gave, once it is [settled](Found::settle).
+    pub quantiles: Vec<f64>,
     /// For each cut, by class.
     pub counts: Vec<Vec<u64>>,
     /// For each facet, by its class and then the column's.
@@ -91,7 +96,8 @@ impl Partial {
                 ours.census.merge(theirs.census);
             });
             merge_some(&mut ours.cubes, theirs.cubes, Cubes::merge);
-            merge_some(&mut ours.quantiles, theirs.quantiles, Stat::merge);
+            merge_some(&mut ours.sieve, theirs.sieve, Sieve::merge);
+            merge_some(&mut ours.search, theirs.search, Stat::merge);
             let counts = ours.counts.iter_mut().chain(&mut ours.crossed).flatten();
             counts
                 .zip(theirs.counts.iter().chain(&theirs.crossed).flatten())
@@ -147,6 +153,10 @@ impl Scan {
         }
         self.start.columns.push(start);
         self.jobs.push(job);
+    }
+
+    pub(crate) fn jobs(&self) -> &[Job] {
+        &self.jobs
     }
 
     /// What it finds in no rows.
@@ -224,10 +234,7 @@ impl Partial {
             for_each_block(array(job), &job.input, |cells, rows| {
                 if let Some(row_hashes) = row_hashes.get_mut(rows.clone()) {
                     cells.hash(&mut hashes);
-                    row_hashes
-                        .iter_mut()
-                        .zip(&hashes)
-                        .for_each(|(row, cell)| *row = row.rotate_left(7).wrapping_add(*cell));
+                    fold_into(row_hashes, &hashes);
                 }
                 found.update(cells, &hashes, job);
                 if let Some((coder, classes)) = &job.crossed {
@@ -246,6 +253,17 @@ impl Partial {
     }
 }
 
+fn fold_into(rows: &mut [u64], cells: &[u64]) {
+    simd::vectorised(
+        #[inline(always)]
+        move || {
+            for (row, cell) in rows.iter_mut().zip(cells) {
+                *row = row.wrapping_mul(ODD).wrapping_add(*cell);
+            }
+        },
+    );
+}
+
 impl Found {
     /// A scan that gathers the basics also draws rows, so it has the `hashes`.
     fn update(&mut self, cells: &Cells, hashes: &[u64], job: &Bound) {
@@ -258,9 +276,31 @@ impl Found {
         if let Some(cubes) = &mut self.cubes {
             cubes.update(cells.numbers());
         }
-        if let Some(quantiles) = &mut self.quantiles {
-            quantiles.update(&[cells.floats()]);
+        if let Some(search) = &mut self.search {
+            search.update(&[cells.floats()]);
         }
-        job.cuts.iter().zip(&mut self.counts).for_each(|(coder, counts)| coder.count(cells, counts));
+        let sifted =
+            self.sieve.as_mut().map(|sieve| Cells::of(Type::Float, Column::Floats(sieve.sift(cells.numbers()))));
+        for (coder, counts) in job.cuts.iter().zip(&mut self.counts) {
+            coder.count(sifted.as_ref().filter(|_| matches!(coder, Coder::Edges(_))).unwrap_or(cells), counts);
+        }
+    }
+
+    /// Closes a scan of every row. Returns whether the `search` needs another.
+    pub fn settle(&mut self, job: &Job, shares: &[f64]) -> bool {
+        if let Some(mut sieve) = self.sieve.take() {
+            for (cut, counts) in job.cuts.iter().zip(&mut self.counts) {
+                cut.edges().into_iter().for_each(|edges| sieve.complete(edges, counts));
+            }
+            if self.search.is_none() {
+                self.quantiles = sieve.quantiles(shares).unwrap_or_default();
+                self.search = self.quantiles.is_empty().then(|| Stat::for_quantiles(shares));
+                return self.search.is_some();
+            }
+        }
+        if let Some(search) = self.search.take_if(Stat::finish) {
+            self.quantiles = search.quantiles();
+        }
+        self.search.is_some()
     }
 }
