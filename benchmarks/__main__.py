@@ -14,7 +14,7 @@ sys.path.append(str(HERE / "yardstick"))
 SCRIPTS = {
     "yardstick": "yardstick/run.py",
     "history": "history.py",
-    "profile": "profiling.py",
+    "profile": "profiles.py",
     "serve": "serve.py",
     "imported": "imported.py",
     "spark_driver": "spark_driver.py",

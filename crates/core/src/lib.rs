@@ -1,5 +1,7 @@
 //! Data preparation for machine learning: recipes, fitting and transforming. Arrow in, Arrow out.
 
+#![allow(clippy::len_without_is_empty, reason = "the toolkit's types have only the methods that are used")]
+
 mod column;
 mod error;
 mod explain;

@@ -14,7 +14,7 @@ use crate::cut::Cut;
 use crate::evidence::{floats, rates_p, rounded, share, shift, total};
 use crate::examine::{Examined, Reference, Request, examine};
 use crate::facet::{Facet, Facets};
-use crate::page::Finding;
+use crate::page::{Finding, Lines, Segment};
 use crate::profile::{Column, Kind, Profile};
 use crate::table::Table;
 use crate::words::{self, percent, type_name};
@@ -95,8 +95,8 @@ struct Breakdown {
     labels: Vec<String>,
     rows: Vec<u64>,
     /// By column.
-    missing: Vec<(String, Vec<Option<f64>>)>,
-    psi: Vec<(String, Vec<Option<f64>>)>,
+    missing: Lines,
+    psi: Lines,
 }
 
 /// One column of both tables.
@@ -351,7 +351,7 @@ impl Review<'_> {
         let also =
             if others.is_empty() { String::new() } else { format!(" It changed for {} too.", words::values(&others)) };
         let what = format!("{what}, where `{}` is {}.{also}", by.column, level.quoted());
-        let segment = Some(crate::page::Segment { column: by.column.clone(), levels: [vec![level], others].concat() });
+        let segment = Some(Segment { column: by.column.clone(), levels: [vec![level], others].concat() });
         Some(Finding { segment, ..Finding::new(aspect.name(), &pair.old.name, what) })
     }
 

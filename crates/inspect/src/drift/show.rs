@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Breakdown, Compared, Drift, values};
 use crate::cut::Cut;
 use crate::evidence::{rounded, total};
-use crate::page::{Card, Chart, Grid, Page, Report, Series};
+use crate::page::{Card, Chart, Grid, Lines, Page, Report, Series};
 use crate::profile::{Column, facts};
 use crate::words::{self, amount, percent, type_name};
 
@@ -79,7 +79,7 @@ impl Compared {
 
 impl Breakdown {
     fn series(&self, word: &str, flagged: &HashSet<&String>) -> Vec<Series> {
-        let series = |(name, lines, is_share): (&str, &Vec<(String, Vec<Option<f64>>)>, bool)| {
+        let series = |(name, lines, is_share): (&str, &Lines, bool)| {
             let peak = |line: &[Option<f64>]| line.iter().flatten().copied().fold(0.0, f64::max);
             let mut lines = lines.clone();
             lines.sort_by(|a, b| {

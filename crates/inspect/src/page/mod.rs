@@ -132,6 +132,9 @@ pub struct Chart {
     pub bars: Vec<(&'static str, Vec<f64>)>,
 }
 
+/// Columns, each with its figure in every segment or period.
+pub type Lines = Vec<(String, Vec<Option<f64>>)>;
+
 /// A figure for several columns, in each segment or period.
 #[derive(Serialize)]
 pub struct Series {
@@ -139,6 +142,6 @@ pub struct Series {
     pub labels: Vec<String>,
     pub rows: Vec<u64>,
     /// The most telling first.
-    pub lines: Vec<(String, Vec<Option<f64>>)>,
+    pub lines: Lines,
     pub is_share: bool,
 }

@@ -191,7 +191,8 @@ impl Draft {
         if let Some((min, max)) = self.range() {
             job.cuts.push(Cut::Edges(marks(min, max)));
             job.cuts.push(Cut::Edges(self.histogram_edges((min, max))));
-            start.cubes = (min < max).then(|| Cubes::new(self.moments.mean(), self.moments.deviation(0)));
+            let deviation = self.moments.deviation(0);
+            start.cubes = (deviation > 0.0).then(|| Cubes::new(self.moments.mean(), deviation));
             if self.scale.is_some() {
                 let edges: Vec<_> = job.cuts.iter().filter_map(Cut::edges).flatten().copied().collect();
                 start.sieve = Sieve::new(&self.spread, &edges, &SHARES, self.present(), room);

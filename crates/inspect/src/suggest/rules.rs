@@ -290,10 +290,10 @@ impl Advice {
         let gaps = if is_level { format!("; {}, so a gap is a level of its own", gaps(column)) } else { String::new() };
         match column.distinct {
             _ if column.ty == Type::Boolean => {}
-            ..=ALL_FLAGS if !is_level => {
+            count if count <= ALL_FLAGS && !is_level => {
                 self.encodings.add("one_hot", json!({}), name, "few levels, so a flag for each")
             }
-            ..=ALL_FLAGS => self.encodings.add("one_hot", json!({}), name, format!("{levels}{gaps}")),
+            count if count <= ALL_FLAGS => self.encodings.add("one_hot", json!({}), name, format!("{levels}{gaps}")),
             ..=COMMON_FLAGS => {
                 let least = (setting.examined.rows / 1000).clamp(2, 50);
                 self.encodings.add(
