@@ -71,7 +71,7 @@ impl Sieve {
 
     /// Counts a block, and gives the values that pass.
     pub fn sift(&mut self, block: &[f64]) -> Vec<f64> {
-        let (scale, mut places, mut passed, mut length) = (self.scale, Vec::new(), vec![0.0; block.len()], 0);
+        let (scale, mut places) = (self.scale, Vec::with_capacity(block.len().next_multiple_of(64)));
         simd::map(
             block,
             &mut places,
@@ -79,13 +79,23 @@ impl Sieve {
             move |x| scale.slot(x),
         );
         let slots: &mut [u64; SLOTS + 1] = self.slots.as_mut_slice().try_into().expect("made with so many");
-        for (&x, place) in block.iter().zip(places) {
-            let slot = &mut slots[place as usize % (SLOTS + 1)];
-            passed[length] = x;
-            length += (*slot & 1) as usize;
-            *slot += 2;
-        }
-        passed.truncate(length);
+        // The padding counts as NaN, which never passes.
+        places.resize(block.len().next_multiple_of(64), SLOTS as u32);
+        let sift_word = |places: &[u32; 64]| {
+            let mut word = 0;
+            // A read waits for earlier writes to know their places, so several places are read before any write.
+            for run in places.as_chunks::<8>().0 {
+                for place in run.map(|place| place as usize % (SLOTS + 1)) {
+                    word = word >> 1 | slots[place] << 63;
+                    slots[place] += 2;
+                }
+            }
+            word
+        };
+        let words: Vec<u64> = places.as_chunks().0.iter().map(sift_word).collect();
+        slots[SLOTS] -= 2 * (places.len() - block.len()) as u64;
+        let mut passed = Vec::with_capacity(words.iter().map(|word| word.count_ones() as usize).sum());
+        simd::for_each_bit(words, |row| passed.push(block[row]));
         self.keep(self.keeps().then(|| vec![passed.clone()]));
         passed
     }
