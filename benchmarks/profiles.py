@@ -7,8 +7,6 @@ about gaps. Each timed job first checks that the figures agree.
 Exits 1 if samefit is under twice as fast, or if its time or memory grows too quickly.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -22,7 +20,8 @@ import pyarrow.parquet as pq
 import samefit as sf
 
 sys.path.insert(0, str(Path(__file__).with_name("yardstick")))
-from run import COMMAND, Result, race
+from race import Command
+from run import Result, race
 from workloads import Table
 
 SHARES = [0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99]
@@ -120,10 +119,7 @@ def peak() -> bool:
                 for start in range(0, rows, step):
                     ids = pa.array(np.arange(start, start + step))
                     writer.write_table(pa.table([ids, ids.cast("string"), rng.normal(size=step)], schema))
-            command = subprocess.Popen([COMMAND, "profile", path, "--memory", "200MB"], stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(command.pid, 0)
-        assert status == 0
-        peaks.append(usage.ru_maxrss / 1024)
+            peaks.append(Command("profile", path, "--memory", "200MB").peak_memory())
         print(f"peak: {peaks[-1]:.0f} MB for {rows:,} rows", flush=True)
     return peaks[1] < 1.3 * peaks[0]
 
