@@ -152,3 +152,17 @@ def test_bash_completes_commands_and_their_values(samefit):
         *_, before, last = words.split()
         ask = f"COMP_WORDS=({words}); COMP_CWORD={words.count(' ')}; _samefit samefit {last} {before}; echo $COMPREPLY"
         assert subprocess.check_output(["bash"], input=f"{script}\n{ask}", text=True).strip() == expected
+
+
+def test_names_never_steer_the_terminal(samefit, tmp_path):
+    (tmp_path / "rows.csv").write_text("a\x1b[2J,b\n,1\n2,2\n")
+    (tmp_path / "fill.yaml").write_text("steps: [impute: {}]")
+    (tmp_path / "typo.yaml").write_text("steps: [log: [missing]]")
+    said = samefit("run", "fill.yaml", "rows.csv", "-o", "out.csv", "--save", "fitted.json").stderr
+    for text in (
+        said,
+        samefit("explain", "fitted.json").stdout,
+        samefit("check", "typo.yaml", "rows.csv", code=2).stderr,
+    ):
+        assert "\x1b" not in text
+        assert "a\\u{1b}[2J" in text

@@ -69,3 +69,10 @@ def test_text_has_the_fills_that_suit_it(samefit):
 def test_mistakes(orders, column, metric, message):
     with pytest.raises(sf.Error, match=message):
         sf.compare(orders, column, metric=metric)
+
+
+def test_a_metric_that_a_zero_fill_breaks_has_no_value(orders):
+    found = outcomes(sf.compare(orders, "unit price", metric="avg(units / `unit price`)"))
+    assert (found["zero"]["metric"], found["zero"]["marked"]) == (None, True)
+    filled = orders["unit price"].fillna(orders["unit price"].median())
+    assert found["median"]["metric"] == pytest.approx((orders["units"] / filled).mean())

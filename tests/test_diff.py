@@ -59,6 +59,8 @@ def test_the_same_rows_agree_in_any_library_or_file(tmp_path):
         (pa.array([2**64 - 1], pa.uint64()), pa.array([2**64 - 2], pa.uint64()), False),
         ([True, False], pa.array([1, 0], pa.int8()), True),
         ([Decimal("1.10")], [1.1], True),
+        ([Decimal(10**20)], [Decimal(10**20 + 1)], False),
+        ([Decimal(2**60)], [2**60], True),
         (pa.array(["a", " "]).dictionary_encode(), ["a", None], True),
         ([None], pa.array([None], pa.string()), True),
         (["1"], [1], False),

@@ -53,7 +53,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     run_page(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "ARCHITECTURE.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [*PAGES, ROOT / "ARCHITECTURE.md", ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
@@ -63,6 +65,11 @@ def test_the_reference_is_current():
     files = runpy.run_path(str(ROOT / "scripts/write_reference.py"))["files"]()
     stale = [path.name for path, text in files.items() if path.read_text(encoding="utf-8") != text]
     assert stale == [], "run `python scripts/write_reference.py`"
+
+
+def test_the_chart_is_current():
+    drawn = runpy.run_path(str(ROOT / "benchmarks/chart.py"))["chart"]()
+    assert drawn == (ROOT / "docs/speed.svg").read_text(encoding="utf-8"), "run `python benchmarks/chart.py`"
 
 
 def test_the_schema_takes_good_recipes_and_refuses_bad_ones():

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pyarrow.csv
 import pytest
 from inspection import DATA, TABLES, halves, kinds, load, signups
@@ -132,3 +133,8 @@ def test_a_segment_that_grew_is_the_cause():
     )
     finding = sf.drift(old, new).findings[-1]
     assert finding["segment"] == APP and "5.0% of the baseline" in finding["message"]
+
+
+def test_a_table_with_infinities_is_like_itself():
+    table = pa.table({"x": np.where(np.arange(5000) % 10 == 0, np.inf, np.random.default_rng(0).normal(size=5000))})
+    assert sf.drift(table, table).findings == []

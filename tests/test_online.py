@@ -397,3 +397,48 @@ def test_a_load_counts_the_rows_that_come_after_its_time(tmp_path):
     published = sf.store.publish(fitted, "counts", store=tmp_path)
     assert "left out: 2." in str(sf.store.materialize("counts@1", store=tmp_path, history=rows, as_of=2))
     assert "left out" not in str(sf.store.materialize(published, history=rows, as_of=9, replace=True))
+
+
+DAYS = pa.table({"who": ["a", "a", "b", "a"], "day": [1, 2, 3, 9], "x": [1.0, 2.0, 4.0, 8.0]})
+LATELY = sf.aggregate(by="who", time="day", features={"lately": {"sum": "x", "span": 30}})
+
+
+def test_a_start_keeps_the_time_of_the_history_that_is_there(tmp_path):
+    fitted = sf.Recipe(LATELY).fit(DAYS, as_of=9)
+    sf.store.materialize(fitted, tmp_path, history=DAYS, as_of=9)
+    with sf.Online(fitted, tmp_path, history=DAYS, as_of=100) as online:
+        assert online.transform({"who": "a"})["lately"] == 11
+        with pytest.raises(sf.DataError, match="no column"):
+            online.transform({"who": "a", "Day": 10, "X": 1.0})
+
+
+def test_no_row_is_loaded_into_a_window_and_left_out_of_its_aggregate(tmp_path):
+    fitted = sf.Recipe(
+        window("who", "day", before={"lag": "x"}), sf.impute("x", strategy="expression", expr="before"), LATELY
+    )
+    with pytest.raises(sf.DataError, match="ends at `as_of`"):
+        sf.store.materialize(fitted.fit(DAYS, as_of=9), tmp_path, history=DAYS, as_of=2)
+
+
+def test_another_fitted_file_leaves_a_state_of_tables_alone(tmp_path):
+    tables = {"people": pa.table({"who": ["a"], "age": [30]})}
+    joining = sf.Recipe(sf.join("people", by="who")).fit(DAYS, tables=tables)
+    sf.store.materialize(joining, tmp_path, tables=tables)
+    with pytest.raises(sf.StateError, match="another fitted file"):
+        sf.Online(sf.Recipe(LATELY).fit(DAYS, as_of=9), tmp_path)
+
+
+@pytest.mark.parametrize("state", ["localhost:6379", "redis://127.0.0.1:1?prefx=staging"])
+def test_a_mistyped_redis_location_is_refused(state):
+    with pytest.raises(sf.FileError, match="redis://"):
+        sf.Online(sf.Recipe(LATELY).fit(DAYS, as_of=9), state)
+
+
+def test_a_change_of_version_keeps_to_it_and_never_starts_empty(tmp_path):
+    state, fitted = f"{tmp_path}/state-{{version}}", sf.Recipe(window("who", "day", n={"count": "x"})).fit(DAYS)
+    first, second = (sf.store.publish(fitted, "counts", store=tmp_path / "store") for _ in range(2))
+    with sf.serve(first, state, port=0, history=False) as server:
+        with pytest.raises(sf.StateError, match="no history for this version"):
+            server.reload(2)
+        sf.store.materialize(second, state, history=DAYS)
+        assert [server.reload(2), server.reload()] == ["counts@2"] * 2

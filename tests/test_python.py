@@ -189,3 +189,20 @@ def test_many_unseen_levels_are_never_silent(call, kind, recwarn):
     with pytest.warns(sf.UnseenWarning, match="`job` .* 40 of 340 rows"):
         getattr(fitted, call)(padded)
     assert [(found["kind"], found["column"]) for found in sf.validate(fitted, padded).findings] == [("unseen", "job")]
+
+
+def test_bytes_beneath_a_null_are_never_read():
+    buffers = [b"\x01", np.array([0, 20, 40], np.int32), b"a" * 20 + b"\x80" * 20]
+    texts = pa.Array.from_buffers(pa.string(), 2, [pa.py_buffer(buffer) for buffer in buffers])
+    assert sf.Recipe(sf.derive(s="upper(s)")).fit_transform(pa.table({"s": texts}))[1]["s"].to_pylist() == [
+        "A" * 20,
+        None,
+    ]
+
+
+def test_fit_transform_refuses_what_fit_does_after_target_encoding():
+    rows = pa.table({"c": list("aaaabbbb"), "y": [-7.0, 1, 2, 4] * 2})
+    recipe = sf.Recipe(sf.target_encode("c", folds=4), sf.derive(r="1 / c"), target="y")
+    for call in (recipe.fit, recipe.fit_transform):
+        with pytest.raises(sf.InvalidValueError):
+            call(rows)

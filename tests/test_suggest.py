@@ -107,3 +107,21 @@ def test_odd_names_and_levels_stay_text(samefit, tmp_path):
     assert assert_runs_unedited(samefit, tmp_path, "odd.parquet").size
     written = yaml.safe_load((tmp_path / "recipe.yaml").read_text(encoding="utf-8"))
     assert written == sf.suggest(pa.table(table))["recipe"]
+
+
+def test_awkward_tables_get_a_recipe_that_runs(samefit, tmp_path):
+    rng, rows = np.random.default_rng(3), np.arange(ROWS)
+    table = {
+        "y": gappy(rng.normal(size=ROWS), rows % 3 == 0),
+        "unlabelled": gappy(rng.normal(size=ROWS), rows % 3 != 0),
+        "account": (rows % 4).astype(np.uint64) * np.uint64(2**20) + np.uint64(2**63),
+        "serial": rows.astype(np.uint64) % np.uint64(500) + np.uint64(2**63),
+        "x": gappy(rng.normal(rows % 4), rng.random(ROWS) < 0.1),
+        "typed": ["see note" if row == 7 else f"{row % 90}.5" for row in rows],
+    }
+    pq.write_table(pa.table(table), tmp_path / "rows.parquet")
+    assert_runs_unedited(samefit, tmp_path, "rows.parquet", "--target", "y")
+    assert sf.load(tmp_path / "fitted.json").feature_names == ["x", "typed"]
+    assert sf.suggest(pa.table(table))["recipe"]["keep"] == ["account", "serial"]
+    with pytest.raises(sf.DataError, match="`y` has no values"):
+        sf.suggest(pa.table(table).filter(rows % 3 == 0), target="y")

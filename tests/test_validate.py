@@ -73,3 +73,17 @@ def test_an_invalid_value_is_an_error_with_its_whole_count():
     with pytest.raises(sf.InvalidValueError) as raised:
         sf.validate(sf.Recipe(sf.log("x")).fit(rows[:1]), rows)
     assert raised.value.count == 200_000
+
+
+@pytest.mark.parametrize("step", [sf.cast(x="float"), sf.derive(z="cast(x as double)")])
+def test_values_lost_in_parsing_are_a_finding(step):
+    table = pa.table({"x": ["1.5", "2,5", "3", None]})
+    (finding,) = sf.validate(sf.Recipe(step, invalid="missing").fit(table), table).findings
+    assert finding["kind"] == "newly_missing"
+    assert "1 value became missing" in finding["message"]
+
+
+def test_a_batch_of_only_fills_or_of_no_rows_is_a_finding():
+    blank = TABLE.set_column(0, "x", pa.nulls(5000, pa.float64()))
+    assert kinds(sf.validate(sf.Recipe(sf.impute("x")).fit(TABLE), blank)) == {("x", "fill")}
+    assert kinds(sf.validate(sf.Recipe(sf.drop_missing("x")).fit(TABLE), blank)) == {(None, "no_rows")}

@@ -173,7 +173,8 @@ def _column(name: str, values: Any, recipe: Recipe) -> _native.Column:
 def _options() -> dict[str, list[str]]:
     """The options of each step that has named ones."""
     steps = json.loads(_native.recipe_schema())["properties"]["steps"]["items"]["properties"]
-    return {name: list(schema["properties"]) for name, schema in steps.items() if "properties" in schema}
+    forms = {name: schema.get("anyOf", [schema])[0] for name, schema in steps.items()}
+    return {name: list(form["properties"]) for name, form in forms.items() if "properties" in form}
 
 
 def _tunable(written: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

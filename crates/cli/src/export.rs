@@ -74,7 +74,7 @@ pub fn run(args: &Args, terminal: &Terminal) -> Result<()> {
     let sql = samefit_io::load_fitted(&args.fitted)?.export(&export)?;
     match &args.output {
         Some(location) => samefit_io::write_text(location, &sql, &[&args.fitted])?,
-        None => terminal.result(&Exported { sql }),
+        None => terminal.code(&Exported { sql }),
     }
     Ok(())
 }

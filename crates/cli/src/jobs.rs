@@ -50,7 +50,7 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
         Command::Export(args) => crate::export::run(args, terminal),
         Command::Diff(args) => return crate::diff::run(args, terminal),
         Command::Completions { shell } => {
-            terminal.result(&crate::args::completions(*shell));
+            terminal.code(&crate::args::completions(*shell));
             Ok(())
         }
         Command::Store(command) => command.run(terminal),
@@ -60,7 +60,7 @@ pub fn run(command: &Command, terminal: &Terminal) -> Result<bool> {
             Ok(())
         }
         Command::Explain { fitted, recipe } => samefit_io::load_fitted(fitted).map(|fitted| {
-            if *recipe { terminal.result(&Written(fitted.recipe())) } else { terminal.result(&fitted.explain()) }
+            if *recipe { terminal.code(&Written(fitted.recipe())) } else { terminal.result(&fitted.explain()) }
         }),
         Command::Import(import) => import.run(terminal),
     };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use samefit_core::{Error, ErrorKind, Progress, Result, Settings};
+use samefit_core::{Error, ErrorKind, Progress, Result, Settings, printable};
 use serde::Serialize;
 
 use crate::args::Common;
@@ -44,9 +44,18 @@ impl Terminal {
 
     /// Prints what the command was run to find out.
     pub fn result(&self, result: &(impl Display + Serialize)) {
+        self.print(&self.render(result, inert));
+    }
+
+    /// Prints a result that another program will read, and whose every character counts.
+    pub fn code(&self, code: &(impl Display + Serialize)) {
+        self.print(&self.render(code, str::to_string));
+    }
+
+    fn print(&self, text: &str) {
         self.bar.finish_and_clear();
         // A closed pipe means that the reader has seen enough.
-        let _ = writeln!(io::stdout(), "{}", self.render(result).trim_end());
+        let _ = writeln!(io::stdout(), "{}", text.trim_end());
     }
 
     /// Prints how the work went. As JSON it is a result, unless standard output `is_taken` by data.
@@ -55,7 +64,7 @@ impl Terminal {
         if self.json && !is_taken {
             self.result(summary);
         } else if self.json || !self.quiet {
-            let _ = writeln!(io::stderr(), "{}", self.render(summary));
+            let _ = writeln!(io::stderr(), "{}", self.render(summary, inert));
         }
     }
 
@@ -63,19 +72,24 @@ impl Terminal {
         self.bar.finish_and_clear();
         let text = match error.others.len() {
             _ if self.json => serde_json::json!({ "error": error }).to_string(),
-            0 => format!("error: {error}"),
-            others => format!("error: {} problems\n{error}", others + 1),
+            0 => inert(&format!("error: {error}")),
+            others => inert(&format!("error: {} problems\n{error}", others + 1)),
         };
         let _ = writeln!(io::stderr(), "{text}");
     }
 
-    fn render(&self, report: &(impl Display + Serialize)) -> String {
+    fn render(&self, report: &(impl Display + Serialize), as_text: fn(&str) -> String) -> String {
         if self.json {
             serde_json::to_string_pretty(report).expect("reports are plain data")
         } else {
-            format!("{report:#}")
+            as_text(&format!("{report:#}"))
         }
     }
+}
+
+/// Names and values come from the data, and mustn't steer the terminal.
+fn inert(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 pub fn stop_on_interrupt() {

@@ -40,7 +40,10 @@ impl Recipe {
     /// For a caller that goes on to transform these rows as [`Purpose::Training`], and keeps the fit only if that
     /// succeeds. It leaves out a last scan that would only look for the invalid values which that transform finds.
     pub fn fit_before_transform(&self, input: &mut Staged, settings: &Settings) -> Result<Fitted> {
-        self.fit_until(Fitter::has_learned_all, input, settings)
+        // After `target_encode`, that transform sees other values than the fit's.
+        let is_enough =
+            |fitter: &Fitter| fitter.is_done() || (fitter.has_learned_all() && fitter.plan.learner.is_none());
+        self.fit_until(is_enough, input, settings)
     }
 
     fn fit_until(&self, is_done: fn(&Fitter) -> bool, input: &mut Staged, settings: &Settings) -> Result<Fitted> {

@@ -32,6 +32,7 @@ pub mod time;
 #[doc(hidden)]
 pub mod toolkit;
 mod types;
+mod words;
 
 pub use error::{Cause, Error, ErrorKind, Result, did_you_mean};
 pub use explain::{Explained, Explanation, Lesson};
@@ -49,9 +50,10 @@ pub use run::{
     Count, Dense, Element, FORMULA_KEY, Given, Order, Output, Piece, Purpose, RowNumbers, RowTransform, Sparse,
     StepSummary, Summary, Transform, Transformed,
 };
-pub use run::{Made, Product, Share, Sourced, Tally, amount, grouped};
+pub use run::{Made, Product, Share, Sourced, Tally};
 pub use schema::recipe_schema;
 pub use source::{AMBIGUOUS_KEY, Condition, Frame, Part, Parts, STRAYS_KEY, Source};
+pub use words::{amount, grouped, is_unprintable, printable};
 
 pub use sql::{Export, Target};
 pub use types::{Type, Value};

@@ -1,6 +1,6 @@
 //! Each column before and after a fitted recipe, and what each step did to it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use samefit_core::toolkit::Change;
 use samefit_core::{Context, Fitted, Purpose, Result, Rows, Settings, Staged};
@@ -13,6 +13,7 @@ use crate::profile::{Column, chart, facts};
 use crate::table::{Local, Table};
 use crate::words::{self, amount, number, some, type_name};
 
+const NEWLY_MISSING: &str = "newly_missing";
 const FILLS: [&str; 2] = ["impute", "fill"];
 /// Steps after which a larger value is never the smaller.
 const RISING: [&str; 8] = ["impute", "fill", "log", "scale", "power", "quantile", "clip", "bin"];
@@ -73,6 +74,16 @@ pub fn validate_here(fitted: &Fitted, rows: Rows, context: Context, settings: &S
     let mut found =
         validate(fitted, &Local { source: &*rows, settings }, &Local { source: staged.source(), settings })?;
     found.findings.extend(summary.often_unseen().map(|(column, what)| Finding::new("unseen", column, what)));
+    // A column that a step adds has no earlier side to be measured against.
+    let is_lost = |finding: &&Finding| finding.kind == NEWLY_MISSING;
+    let told: HashSet<_> = found.findings.iter().filter(is_lost).filter_map(|finding| finding.column.clone()).collect();
+    for step in &summary.steps {
+        for count in step.counts.iter().filter(|count| count.effect == samefit_core::Effect::MadeMissing) {
+            let Some(column) = count.column.as_ref().filter(|column| !told.contains(*column)) else { continue };
+            let what = format!("at step {} ({}): {}.", step.step, step.name, became_missing(count.count));
+            found.findings.push(Finding::new(NEWLY_MISSING, column, what));
+        }
+    }
     Ok(found)
 }
 
@@ -114,11 +125,13 @@ pub fn validate(fitted: &Fitted, input: &dyn Table, staged: &dyn Table) -> Resul
             format!("comes out infinite in {}.", amount(after.infinite, "row")),
         ));
     }
-    let sources: std::collections::HashSet<_> =
-        probe.outputs.iter().filter_map(|(.., source)| source.as_ref()).collect();
+    let sources: HashSet<_> = probe.outputs.iter().filter_map(|(.., source)| source.as_ref()).collect();
     let dropped =
         before.columns.iter().map(|column| &column.name).filter(|name| !sources.contains(name)).cloned().collect();
     let (rows_in, rows_out, sampled) = (before.rows, after.rows, after.sample.rows);
+    if rows_out == 0 && rows_in > 0 {
+        findings.push(Finding::of_table("no_rows", "Every row is dropped or goes to quarantine.".into()));
+    }
     Ok(Validation { rows_in, rows_out, sampled, findings, columns, dropped, notes: input.notes() })
 }
 
@@ -157,13 +170,20 @@ fn measure(change: &Change, examined: &Examined, old: usize, new: usize, finding
     if !moves.is_empty() {
         find("fill", format!("filling {} moves {}", amount(effect.filled, "gap"), moves.join(" and ")));
     }
+    if before.present == 0 && effect.filled > 0 && FILLS.contains(&name) {
+        find("fill", "it has no values, so every one is a fill".into());
+    }
     if effect.made_missing > 0 {
-        find("newly_missing", format!("{} became missing", amount(effect.made_missing, "value")));
+        find(NEWLY_MISSING, became_missing(effect.made_missing));
     }
     if effect.order_kept == Some(false) {
         find("order", "some larger values became the smaller".into());
     }
     effect
+}
+
+fn became_missing(values: u64) -> String {
+    format!("{} became missing", amount(values, "value"))
 }
 
 fn is_rising(before: &[f64], after: &[f64]) -> bool {

@@ -97,19 +97,6 @@ pub fn values<'a>(values: impl IntoIterator<Item = &'a Value>) -> String {
     list(values.into_iter().map(Value::quoted), 3)
 }
 
-/// Whether a character would break a line, or steer a terminal.
-pub fn is_unprintable(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
-/// Text that stays on one line.
-pub fn printable(text: &str) -> String {
-    let mut line = String::new();
-    text.chars().for_each(|c| if is_unprintable(c) { line.extend(c.escape_default()) } else { line.push(c) });
-    line
-}
-
 /// The words of a name such as `TotalCharges` or `user_id`, in lower case.
 pub fn of_name(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');

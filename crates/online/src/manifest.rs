@@ -36,7 +36,7 @@ pub struct Manifest {
 pub enum Intent {
     /// A history that is there stays. One that isn't is loaded, or starts empty.
     Start,
-    /// The same, but requests have been getting history, so it doesn't start empty unless the context says to.
+    /// The same, but requests have been getting history, so it never starts empty.
     Change,
     Load {
         replace: bool,
@@ -172,9 +172,15 @@ impl Load<'_> {
         let (name, fingerprint) = (self.storage.name().to_string(), online.fingerprint());
         let log = self.storage.read(&[(KEY, Mark::default())])?.remove(0).into_bytes();
         let old = Manifest::parse(&log, &name)?;
+        // Tables alone are no loss where the same ones are loaded again.
+        let can_replace = |old: &Manifest| {
+            let is_reloaded =
+                intent == Intent::Change || old.tables.keys().all(|name| context.tables.contains_key(name));
+            intent == (Intent::Load { replace: true }) || (old.history.is_none() && is_reloaded)
+        };
         let mut new = match &old {
             Some(old) if old.fingerprint == fingerprint => old.clone(),
-            Some(old) if old.history.is_some() && intent != (Intent::Load { replace: true }) => {
+            Some(old) if !can_replace(old) => {
                 return Err(foreign(&name));
             }
             _ => {
@@ -206,7 +212,10 @@ impl Load<'_> {
             loaded.tables.insert(table.clone(), keys);
         }
         context.as_of.iter().try_for_each(|text| online.as_of(text).map(drop))?;
-        (new.as_of, loaded.state) = (context.as_of.clone().or(new.as_of), name);
+        // A start or a reload that brings no history leaves the time of the one that is there.
+        let (given, kept) = (context.as_of.clone(), new.as_of);
+        new.as_of = if matches!(intent, Intent::Load { .. }) { given.or(kept) } else { kept.or(given) };
+        loaded.state = name;
         if old.as_ref() != Some(&new) {
             let (seen, written) =
                 (old.as_ref().map_or(Mark::default(), |old| old.mark), std::mem::take(&mut self.written));
@@ -255,7 +264,7 @@ fn loads_history(intent: Intent, given: &History, exists: bool, name: &str, note
             )));
         }
         (Intent::Load { .. }, ..) => return Ok(true),
-        (Intent::Change, History::Unsaid, false) => {
+        (Intent::Change, History::Unsaid | History::None, false) => {
             return Err(unavailable(format!(
                 "The state in {name} has no history for this version. Load one with `samefit store materialize` first."
             )));

@@ -44,6 +44,10 @@ impl Origin {
         Ok(model)
     }
 
+    pub(crate) fn is_latest(&self) -> bool {
+        matches!(self, Self::Location(location) if location.ends_with("@latest"))
+    }
+
     /// Another version of the same name.
     pub fn at(&self, version: &str) -> Result<Self> {
         let reference = if let Self::Location(location) = self { Reference::resolve(location)? } else { None };

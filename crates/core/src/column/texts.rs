@@ -172,6 +172,8 @@ impl Texts {
                     let content = u128::from_le_bytes(*next) & Cell::MASKS[length];
                     Cell::from_bits(content << 8 | select_unpredictable(length == 0, Cell::NULL.bits(), length as u128))
                 }
+                // What lies beneath a null needn't be text.
+                _ if array.is_null(rows.start + at) => Cell::NULL,
                 _ => self.cell(Some(array.value(rows.start + at)).filter(|text| !is_blank(text))),
             };
         }

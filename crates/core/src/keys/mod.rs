@@ -114,7 +114,7 @@ impl Keys {
     pub fn insert(&mut self, key: Key, number: u32) -> u32 {
         match key {
             Key::Short(key) => self.short.insert(key, number),
-            Key::Long(key) => _ = self.long.insert(key.into(), number),
+            Key::Long(key) => _ = self.long.entry(key.into()).or_insert(number),
         }
         number
     }

@@ -261,9 +261,7 @@ impl<'a> Table<'a> {
     /// Puts `made` in its source's place or, given a suffix, last.
     pub fn put(&mut self, made: Field, suffix: Option<&str>) -> Result<()> {
         let name = made.name.clone();
-        if let (Some(step), Some(source)) = (self.step, self.fields.get(&name)) {
-            self.changes.push((step, name.clone(), source.node, made.node));
-        }
+        self.note_change(&made);
         if let Some(suffix) = suffix {
             return self.add(format!("{name}{suffix}"), made);
         }
@@ -275,6 +273,13 @@ impl<'a> Table<'a> {
         }
         self.replace(made);
         Ok(())
+    }
+
+    /// Lets `validate` measure the column on both sides of this step.
+    pub fn note_change(&mut self, made: &Field) {
+        if let (Some(step), Some(source)) = (self.step, self.fields.get(&made.name)) {
+            self.changes.push((step, made.name.clone(), source.node, made.node));
+        }
     }
 
     /// Puts `made` in its source's place, even if that is kept.

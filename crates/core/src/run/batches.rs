@@ -135,7 +135,8 @@ impl<'a> Runner<'a> {
             transform.origins.iter().enumerate().map(|(at, origin)| origin.passed.or_else(|| transform.staged(at)));
         let taken: Vec<_> = taken.collect();
         let planned = computed.iter().filter_map(|&at| transform.origins[at].planned);
-        let program = transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), true);
+        let program =
+            transform.program(&planned.map(|at| Want::last(outputs[at].0.node)).collect::<Vec<_>>(), |_| true);
         let rejects = (transform.keeps_rejects && transform.quarantines()).then(|| transform.rejects_schema());
         let rejected = 0..if rejects.is_some() { transform.own_columns() } else { 0 };
         let binding = Binding::new(&program, &transform.input, taken.iter().flatten().copied().chain(rejected))?;

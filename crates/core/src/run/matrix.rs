@@ -130,7 +130,7 @@ impl<'a> Job<'a> {
         settings: &'a Settings,
         with_target: bool,
     ) -> Result<Self> {
-        let program = transform.program_of(wants, |effect| !effect.only_counts() || effect == Effect::Unseen);
+        let program = transform.program(wants, |effect| effect == Effect::Unseen);
         let label = transform.only(|at| with_target && transform.role(at) == Some(Role::Target));
         if with_target && label.origins.is_empty() {
             let cause =

@@ -25,5 +25,5 @@ pub use program::{Input, Machine, Program};
 pub use row::{Given, Output, RowProgram, RowTransform};
 pub use schedule::Want;
 pub use share::{Made, Product, Share, Sourced};
-pub use tally::{Count, StepSummary, Summary, Tally, amount, complaint, grouped};
+pub use tally::{Count, StepSummary, Summary, Tally, complaint};
 pub use transform::{FORMULA_KEY, Purpose, Transform};

@@ -167,7 +167,7 @@ impl RowTransform {
                 Some(_) => {}
             }
         }
-        let mut checks = transform.checks(counts);
+        let mut checks = transform.checks(|_| counts);
         let whole = Part::new(fitted, &computed, &checks, names)?;
         let is_float = |at: usize| (outputs[at].output, outputs[at].ty) == (Output::Computed, Type::Float);
         let lanes = Lanes::take(fitted, &mut computed, is_float, &mut checks, names)?;

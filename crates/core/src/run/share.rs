@@ -81,7 +81,7 @@ impl Share {
         if self.product == Product::Vector {
             nodes.extend(self.whole.features()?);
         }
-        Ok(self.whole.program(&nodes.into_iter().map(Want::last).collect::<Vec<_>>(), true))
+        Ok(self.whole.program(&nodes.into_iter().map(Want::last).collect::<Vec<_>>(), |_| true))
     }
 
     /// The product's columns, less the vector.
@@ -118,7 +118,7 @@ impl Share {
 
     /// Whether the rows must come here even if no column is made, since some may be refused or removed.
     pub fn has_rules(&self) -> bool {
-        !self.whole.program(&[], false).checks.is_empty()
+        !self.whole.program(&[], |_| false).checks.is_empty()
     }
 
     pub fn transform(&self) -> &Transform {
@@ -186,7 +186,7 @@ impl Share {
 
     /// What the checks count in some rows. An invalid value is counted too, and fails only the [`Share::summary`].
     pub fn count(&self, rows: &Frame, settings: &Settings) -> Result<Tally> {
-        let program = self.whole.program(&[], true);
+        let program = self.whole.program(&[], |_| true);
         let (binding, mut machine) =
             (super::Binding::new(&program, &self.whole.input, [])?, program.machine(&settings.functions));
         for batch in rows.project(&binding.columns)?.batches() {
@@ -198,7 +198,7 @@ impl Share {
     /// Takes the merged counts of every row, what the source has to say, and what the passes found.
     pub fn summary(&self, total: &Tally, mut notes: Vec<String>, passes: &[Findings]) -> Result<Summary> {
         notes.extend(passes.iter().filter_map(|pass| Some(pass.oldest.clone()?.1)));
-        let summary = self.whole.conclude(&self.whole.program(&[], true), total, notes)?;
+        let summary = self.whole.conclude(&self.whole.program(&[], |_| true), total, notes)?;
         Ok(passes.iter().rev().fold(summary, |summary, pass| summary.after(pass.earlier.as_ref())))
     }
 }

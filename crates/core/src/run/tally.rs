@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Check, Effect};
 use crate::recipe::Recipe;
+use crate::words::{amount, grouped};
 
 /// Counts over some rows. Tallies of different rows merge.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -184,16 +185,6 @@ pub struct Count {
     pub column: Option<String>,
     pub effect: Effect,
     pub count: u64,
-}
-
-/// As in "1,024".
-pub fn grouped(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }
-}
-
-/// As in "1,024 rows".
-pub fn amount(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 impl fmt::Display for Summary {

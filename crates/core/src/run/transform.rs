@@ -241,20 +241,13 @@ impl Transform {
         Arc::new(Schema::new(fields.chain([ArrowField::new(reason, DataType::Utf8, true)]).collect::<Vec<_>>()))
     }
 
-    /// Without `counts`, only the checks that can fail or remove rows.
-    pub(super) fn checks(&self, counts: bool) -> Vec<Check> {
-        let matters = |check: &&Check| counts || !check.effect.only_counts();
-        self.checks.iter().filter(matters).cloned().collect()
+    /// The checks that can fail or remove rows, and those that only count if their effect `is_counted`.
+    pub(super) fn checks(&self, is_counted: impl Fn(Effect) -> bool) -> Vec<Check> {
+        self.checks.iter().filter(|check| !check.effect.only_counts() || is_counted(check.effect)).cloned().collect()
     }
 
-    pub(super) fn program(&self, wants: &[Want], counts: bool) -> Program {
-        self.program_of(wants, |effect| counts || !effect.only_counts())
-    }
-
-    /// With only the checks whose effect is `wanted`.
-    pub(super) fn program_of(&self, wants: &[Want], wanted: impl Fn(Effect) -> bool) -> Program {
-        let checks = self.checks.iter().filter(|check| wanted(check.effect)).cloned().collect();
-        Program::new(self.fitted.graph(), self.fitted.recipe().read(), checks, wants)
+    pub(super) fn program(&self, wants: &[Want], is_counted: impl Fn(Effect) -> bool) -> Program {
+        Program::new(self.fitted.graph(), self.fitted.recipe().read(), self.checks(is_counted), wants)
     }
 
     pub(super) fn verdict(&self, program: &Program, tally: &Tally) -> Result<()> {

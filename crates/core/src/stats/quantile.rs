@@ -2,10 +2,11 @@
 //!
 //! A scan counts the values below a bracket and on its ends, and keeps those inside. In the first scan the bracket
 //! starts wide open and closes in on the running quantile, which finds the answer unless the values drift. If it
-//! misses, an evenly spaced sample from that scan sets the bracket of the next, and so on. A miss costs a scan, never
+//! misses, a sample from that scan sets the bracket of the next, and so on. A miss costs a scan, never
 //! the answer.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::simd;
 
@@ -14,30 +15,39 @@ const MOST_KEPT: usize = 1 << 18;
 const MOST_SAMPLED: usize = 1 << 11;
 const MOST_WAITING: usize = 1 << 9;
 
-/// Every `stride`th value of those pushed.
+/// One in about every `stride` of the values pushed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Thinned {
     values: Vec<f64>,
     stride: usize,
     skip: usize,
+    draws: u64,
 }
 
 impl Thinned {
-    const EMPTY: Self = Self { values: Vec::new(), stride: 1, skip: 0 };
+    const EMPTY: Self = Self { values: Vec::new(), stride: 1, skip: 0, draws: 0 };
 
     #[inline]
     fn extend(&mut self, values: &[f64], most: usize) {
-        let rest = values.get(self.skip..).unwrap_or_default();
-        let taken = rest.len().div_ceil(self.stride);
-        self.values.extend(rest.iter().step_by(self.stride).filter(|x| x.is_finite()));
-        self.skip = self.skip + taken * self.stride - values.len();
+        while let Some(&value) = values.get(self.skip) {
+            self.values.extend(value.is_finite().then_some(value));
+            self.skip += if self.stride == 1 { 1 } else { 1 + self.draw() % (2 * self.stride - 1) };
+        }
+        self.skip -= values.len();
         while self.values.len() > most {
             self.halve();
         }
     }
 
+    /// Even steps would fall in time with rows that take turns, such as two sensors'.
+    fn draw(&mut self) -> usize {
+        self.draws += 1;
+        xxh3_64(&self.draws.to_le_bytes()) as usize
+    }
+
     fn halve(&mut self) {
-        self.values = self.values.iter().step_by(2).copied().collect();
+        let all = std::mem::take(&mut self.values);
+        self.values = all.chunks(2).filter_map(|pair| pair.get(self.draw() % 2).copied()).collect();
         self.stride *= 2;
     }
 
@@ -371,6 +381,16 @@ mod tests {
                 assert!(scans <= most_scans, "{scans} scans for {parts} parts");
             }
         }
+    }
+
+    #[test]
+    fn series_that_take_turns_need_few_scans() {
+        let values: Vec<_> = (0..600_001).map(|row| f64::from((row - 300_000) * (10 - 9 * (row % 2)))).collect();
+        let mut sorted = values.clone();
+        sorted.sort_by(f64::total_cmp);
+        let (found, scans) = search(&values, 2, &[0.25, 0.75]);
+        assert_eq!(found, [sorted[150_000], sorted[450_000]]);
+        assert!(scans <= 3, "{scans} scans");
     }
 
     #[test]

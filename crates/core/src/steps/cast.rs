@@ -30,6 +30,7 @@ impl Step for Cast {
             let field = table.field(name)?;
             let node = table.cast(&field, ty).map_err(|error| error.about(name))?;
             let made = table.made(&field, node, Form::Plain, format!("cast({} as {spelling})", field.argument()));
+            table.note_change(&made);
             table.replace(match (field.ty, ty) {
                 (Type::Float, Type::Integer) => made.blurred("fractions don't come back"),
                 (Type::Timestamp | Type::Instant, Type::Date) => made.blurred("times of day don't come back"),

@@ -168,11 +168,18 @@ pub fn compare(
     })?;
     let after = examine(table, &Request { lens: Some(&fitted), only: Some(&outputs), ..Request::default() })?;
 
+    let arguments_with = |strategy: &str| -> Result<Vec<_>> {
+        names(strategy).iter().map(|name| Ok(&after.columns[after.find(name)?])).collect()
+    };
     let measured = |strategy: &str| {
         let Some(metric) = &metric else { return Ok(None) };
-        let arguments =
-            names(strategy).iter().map(|name| Ok(&after.columns[after.find(name)?])).collect::<Result<Vec<_>>>()?;
-        metric.value(&arguments, table.settings())
+        let arguments = arguments_with(strategy)?;
+        // An aggregate would pass over values that are infinite or invalid, as a division by a filled zero is.
+        let mut is_whole = arguments.iter().all(|argument| argument.infinite == 0);
+        for (other, _) in fills.iter().filter(|_| strategy == "zero") {
+            is_whole &= arguments.iter().zip(arguments_with(other)?).all(|(own, other)| own.present >= other.present);
+        }
+        if is_whole { metric.value(&arguments, table.settings()) } else { Ok(None) }
     };
     let usual = measured("unfilled")?;
     let outcome = |strategy, rows, filled: &Column, error| -> Result<Outcome> {

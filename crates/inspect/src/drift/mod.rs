@@ -150,7 +150,7 @@ impl Pair<'_> {
     fn strangers(&self, counts: &[u64]) -> [[f64; 2]; 2] {
         let (counts, old) = (values(counts), self.old);
         let (expected, strange) = match &old.numbers {
-            Some(_) => (2, counts[0] + counts[2]),
+            Some(_) => (2 + old.infinite as usize, counts[0] + counts[2]),
             None => (old.levels.iter().filter(|(_, rows)| *rows == 1).count(), counts[counts.len() - 1]),
         };
         [[expected as f64, (old.present as f64 - expected as f64).max(0.0)], [strange, total(&counts) - strange]]

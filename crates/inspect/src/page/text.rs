@@ -4,8 +4,10 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, Table, presets};
 
+use samefit_core::printable;
+
 use super::{Grid, Page, Series};
-use crate::words::{self, printable};
+use crate::words;
 
 const MOST_FINDINGS: usize = 50;
 const MOST_LINES: usize = 6;

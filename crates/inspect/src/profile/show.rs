@@ -64,7 +64,10 @@ fn oddities(column: &Column) -> Vec<Finding> {
         column.numbers.as_ref().filter(|_| column.kind == Kind::Number && column.sentinels.is_empty())
     {
         let next = column.levels.get(1).map_or(0, |&(_, rows)| rows);
-        if column.distinct > 30 && numbers.at_max >= (column.present / 100).max(10).max(next.saturating_mul(3) / 2) {
+        if column.distinct > 30
+            && numbers.min < numbers.max
+            && numbers.at_max >= (column.present / 100).max(10).max(next.saturating_mul(3) / 2)
+        {
             let (max, rows) = (words::number(numbers.max), amount(numbers.at_max, "row"));
             find("capped", format!("is at its maximum, {max}, in {rows}. It may have been capped."));
         }

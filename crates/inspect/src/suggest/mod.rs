@@ -38,6 +38,10 @@ pub fn suggest(table: &dyn Table, read: &Read, target: Option<&str>) -> Result<S
     if examined.rows == 0 {
         return Err(Error::data("The table has no rows, so there is nothing to suggest."));
     }
+    if let Some(column) = target.map(|at| &examined.columns[at]).filter(|column| column.present == 0) {
+        let message = format!("The target `{}` has no values. Name another, or none.", column.name);
+        return Err(Error::data(message).in_column(&column.name));
+    }
     let mut advice = Advice::default();
     let (read, blanked) = clean(table, read, target, &mut examined, &mut advice)?;
     test_gaps(&mut examined, table.settings())?;
@@ -108,8 +112,9 @@ fn clean(
         }
         markers.extend((!values.is_empty()).then(|| (column.name.clone(), values)));
         if Some(at) != target && signs::spells_numbers(column, &examined.sample.columns[at]) {
-            casts.push(json!({"cast": {&column.name: "float"}}));
-            advice.casts.add("cast", json!({&column.name: "float"}), &column.name, "numbers that came as text");
+            let cast = json!({&column.name: format!("try_cast({} as double)", words::sql_name(&column.name))});
+            casts.push(json!({"derive": cast}));
+            advice.casts.add("derive", cast, &column.name, "numbers that came as text; any other word becomes a gap");
         }
     }
     let read = if reasons.is_empty() {

@@ -20,6 +20,7 @@ const FLAGGED: f64 = 0.2;
 const UNTRUSTED: f64 = 0.3;
 const USELESS: f64 = 0.8;
 const SKEWED: f64 = 1.0;
+const EXACT_IN_FLOATS: f64 = (1u64 << 53) as f64;
 /// Numbers of levels.
 const ALL_FLAGS: u64 = 20;
 const COMMON_FLAGS: u64 = 100;
@@ -60,6 +61,16 @@ fn is_feature(column: &Column) -> bool {
     matches!(column.kind, Kind::Number | Kind::Category) && column.missing_rate() <= USELESS
 }
 
+/// The sampled rows that have a label, and every amount whose gaps go to quarantine.
+fn fitted_rows(examined: &Examined, target: Option<usize>) -> Vec<usize> {
+    let is_needed = |(at, column): &(usize, &Column)| {
+        Some(*at) == target || (signs::is_money(column) && column.missing_rate() <= UNTRUSTED)
+    };
+    let needed: Vec<_> =
+        examined.columns.iter().enumerate().filter(is_needed).map(|(at, _)| &examined.sample.columns[at]).collect();
+    (0..examined.sample.weights.len()).filter(|&row| !needed.iter().any(|cells| cells.is_missing(row))).collect()
+}
+
 fn gaps(column: &Column) -> String {
     let verdict = column.gap.as_ref().map(|gap| format!(", which {}", gap.describe())).unwrap_or_default();
     format!("{} missing{verdict}", percent(column.missing_rate()))
@@ -75,8 +86,15 @@ impl Advice {
         let columns = &examined.columns;
         (self.spare, self.taken) = (FEW, columns.iter().map(|column| column.name.clone()).collect());
         let is_ambiguous = |at: usize| schema.field(at).metadata().contains_key(AMBIGUOUS_KEY);
+        let is_huge = |at: usize| {
+            *schema.field(at).data_type() == DataType::UInt64
+                && columns[at].numbers.as_ref().is_some_and(|numbers| numbers.max >= EXACT_IN_FLOATS)
+        };
+        let fitted_rows = fitted_rows(examined, target);
+        let is_unfitted = |at: usize| fitted_rows.iter().all(|&row| examined.sample.columns[at].is_missing(row));
         let is_grouping = |at: usize| {
-            Some(at) != target && is_feature(&columns[at]) && !signs::is_money(&columns[at]) && !is_ambiguous(at)
+            let is_usable = !is_ambiguous(at) && !is_huge(at) && !is_unfitted(at);
+            Some(at) != target && is_feature(&columns[at]) && !signs::is_money(&columns[at]) && is_usable
         };
         let has_gaps = columns.iter().any(|column| column.missing > 0 && column.kind == Kind::Number);
         let series = if has_gaps { Series::find(examined, target) } else { Vec::new() };
@@ -92,6 +110,7 @@ impl Advice {
                     }
                 }
                 _ if is_ambiguous(at) => keep("can be read in two ways, until `read` gives `date_order` or `decimal`"),
+                _ if is_huge(at) => keep("integers too large for a step, which are probably ids"),
                 Kind::Other => keep("of a type that can only pass through"),
                 Kind::Empty => self.drops.add("drop", json!({}), name, "no values"),
                 Kind::Constant => {
@@ -114,9 +133,12 @@ impl Advice {
                         format!("{} missing, too much to use", percent(column.missing_rate())),
                     );
                 }
+                _ if is_unfitted(at) => {
+                    self.drops.add("drop", json!({}), name, "no values in the rows that are fitted")
+                }
                 Kind::Time if column.ty == Type::Text => keep("times as text; parse them to get features"),
                 Kind::Time => self.calendar(column),
-                Kind::Number => self.number(&setting, at, *schema.field(at).data_type() == DataType::UInt64),
+                Kind::Number => self.number(&setting, at),
                 Kind::Category => self.category(&setting, at),
             }
         }
@@ -167,14 +189,10 @@ impl Advice {
         }
     }
 
-    fn number(&mut self, setting: &Setting, at: usize, is_unsigned: bool) {
+    fn number(&mut self, setting: &Setting, at: usize) {
         let column = &setting.examined.columns[at];
         let (name, rate) = (&column.name, column.missing_rate());
         let Some(numbers) = &column.numbers else { return self.drops.add("drop", json!({}), name, "no finite values") };
-        if is_unsigned && numbers.max >= i64::MAX as f64 {
-            self.kept.insert(name.clone(), "integers too large for a step, which are probably ids");
-            return;
-        }
         self.has_infinities |= column.infinite > 0;
         if !signs::is_money(column) {
             self.fill(setting, at);

@@ -30,7 +30,7 @@ pub fn is_money(column: &Column) -> bool {
     column.ty.is_number() && column.distinct > 2 && !is_about && words.iter().any(|word| is_among(word, &MONEY))
 }
 
-/// Whether text is numbers, sentinels aside. Leading zeros and few levels speak for codes.
+/// Whether text is numbers, but for sentinels and a stray word in a hundred. Leading zeros and few levels speak for codes.
 pub fn spells_numbers(column: &Column, cells: &Cells) -> bool {
     let is_number = |text: &str| {
         let is_code =
@@ -41,7 +41,12 @@ pub fn spells_numbers(column: &Column, cells: &Cells) -> bool {
         |text: &str| column.sentinels.iter().any(|(value, _)| matches!(value, Value::Text(word) if word == text));
     let texts = || cells.values.texts().iter().flatten().filter(|text| !is_sentinel(text));
     let is_measured = || !column.sentinels.is_empty() || texts().any(|text| text.contains('.'));
-    column.ty == Type::Text && column.distinct > 5 && texts().all(|text| is_number(text.trim())) && is_measured()
+    let is_stray = |text: &&str| text.trim().parse::<f64>().is_err();
+    let is_numeric = || {
+        texts().filter(is_stray).count() * 100 <= texts().count()
+            && texts().all(|text| is_stray(&text) || is_number(text.trim()))
+    };
+    column.ty == Type::Text && column.distinct > 5 && is_numeric() && is_measured()
 }
 
 /// The share of the target's variation that a column explains by itself.

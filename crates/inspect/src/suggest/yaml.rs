@@ -1,9 +1,8 @@
 //! Writes a recipe with comments, which no YAML library does.
 
 use indexmap::IndexMap;
+use samefit_core::{is_unprintable, printable};
 use serde_json::{Value as Json, json};
-
-use crate::words::{is_unprintable, printable};
 
 const WIDTH: usize = 110;
 /// YAML 1.1 reads these as booleans or null.

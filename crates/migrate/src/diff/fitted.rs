@@ -3,11 +3,11 @@
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
-use samefit_core::{Fitted, Value, amount};
+use samefit_core::{Fitted, Value, amount, printable};
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::report::{one_line, some};
+use super::report::some;
 use super::{Options, SIDES};
 
 /// Wherever there is a pair, the first is A's and the second B's.
@@ -199,7 +199,7 @@ impl fmt::Display for Changes {
             }
             [a, b] => format!("{name} {} -> {}", brief(a), brief(b)),
         };
-        f.write_str(&one_line(&some(self.first.iter().map(words), self.count)))
+        f.write_str(&printable(&some(self.first.iter().map(words), self.count)))
     }
 }
 
@@ -226,7 +226,7 @@ impl fmt::Display for FittedDifference {
             if options.count > 0 {
                 write!(f, "\n  options: {options}")?;
             }
-            learned.iter().try_for_each(|(column, changes)| write!(f, "\n  `{}`: {changes}", one_line(column)))?;
+            learned.iter().try_for_each(|(column, changes)| write!(f, "\n  `{}`: {changes}", printable(column)))?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use samefit_core::{Type, Value, amount, grouped};
+use samefit_core::{Type, Value, amount, grouped, printable};
 use serde::Serialize;
 
 use super::SIDES;
@@ -69,16 +69,12 @@ pub struct CellDifference {
 
 /// On one line, whatever it holds.
 pub fn shown(value: &Value) -> String {
-    if *value == Value::Null { "missing".into() } else { one_line(&value.quoted()) }
+    if *value == Value::Null { "missing".into() } else { printable(&value.quoted()) }
 }
 
 /// To so many significant digits.
 pub fn rounded(x: f64, digits: usize) -> Value {
     Value::Float(format!("{x:.0$e}", digits - 1).parse().unwrap_or(x))
-}
-
-pub fn one_line(text: &str) -> String {
-    text.chars().map(|ch| if ch.is_control() { ch.escape_default().to_string() } else { ch.into() }).collect()
 }
 
 /// The first few of `count` items.
@@ -98,20 +94,20 @@ fn key(values: &[Value]) -> String {
 
 impl fmt::Display for ColumnDifference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "`{}` differs in {}", one_line(&self.column), amount(self.cells, "row"))?;
+        write!(f, "`{}` differs in {}", printable(&self.column), amount(self.cells, "row"))?;
         self.largest.iter().try_for_each(|largest| write!(f, ", by up to {}", rounded(*largest, 3)))?;
         for (count, side) in self.missing_only_in.into_iter().zip(SIDES).filter(|(count, _)| *count > 0) {
             write!(f, "; {} missing only in {side}", grouped(count))?;
         }
         self.relation.iter().try_for_each(|relation| write!(f, "\n    {relation}"))?;
-        self.causes.iter().try_for_each(|cause| write!(f, "\n    Likely cause: {}.", one_line(&cause.words)))
+        self.causes.iter().try_for_each(|cause| write!(f, "\n    Likely cause: {}.", printable(&cause.words)))
     }
 }
 
 impl fmt::Display for TableDifference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (rows, columns) = (amount(self.rows_compared, "row"), amount(self.columns_compared as u64, "column"));
-        let by = if self.key.is_empty() { "position".into() } else { one_line(&self.key.join(", ")) };
+        let by = if self.key.is_empty() { "position".into() } else { printable(&self.key.join(", ")) };
         writeln!(
             f,
             "The tables {}. Compared {rows} and {columns}, by {by}.",
@@ -124,7 +120,7 @@ impl fmt::Display for TableDifference {
             writeln!(
                 f,
                 "Columns only in {side}: {}.",
-                some(names.iter().map(|name| format!("`{}`", one_line(name))), names.len() as u64)
+                some(names.iter().map(|name| format!("`{}`", printable(name))), names.len() as u64)
             )?;
         }
         if !self.columns_in_same_order {
@@ -133,7 +129,7 @@ impl fmt::Display for TableDifference {
         if !self.types.is_empty() {
             let (serious, slight): (Vec<_>, Vec<_>) = self.types.iter().partition(|retyped| retyped.matters);
             let words = |Retyped { column, types: [a, b], .. }: &Retyped| {
-                format!("`{}` ({a} in A, {b} in B)", one_line(column))
+                format!("`{}` ({a} in A, {b} in B)", printable(column))
             };
             writeln!(
                 f,
@@ -169,7 +165,7 @@ impl fmt::Display for TableDifference {
         for CellDifference { column, rows, key: values, values: [a, b] } in &self.cells {
             let row =
                 if values.is_empty() { format!("row {}", grouped(rows[0])) } else { format!("key {}", key(values)) };
-            write!(f, "\n  {row}, `{}`: {} in A, {} in B", one_line(column), shown(a), shown(b))?;
+            write!(f, "\n  {row}, `{}`: {} in A, {} in B", printable(column), shown(a), shown(b))?;
         }
         Ok(())
     }

@@ -110,7 +110,7 @@ impl Server {
         let address = (host.as_str(), *port).to_socket_addrs().map_err(failed)?.next();
         let address = address.ok_or_else(|| failed(std::io::ErrorKind::NotFound.into()))?;
         guard::check_exposure(address, config.token.as_deref())?;
-        if config.follow.is_some() && !matches!(&config.origin, Origin::Location(at) if at.ends_with("@latest")) {
+        if config.follow.is_some() && !config.origin.is_latest() {
             return Err(Error::data("Only `name@latest` can be followed."));
         }
         // The others are for the state, large requests and whatever asks. Sharing a core makes the slowest answers slower.
@@ -195,8 +195,8 @@ async fn follow(service: Arc<Service>, interval: Duration) {
         let Origin::Location(location) = service.config.origin.clone() else { return };
         match spawn_blocking(move || samefit_io::Reference::resolve(&location)).await {
             Ok(Ok(Some(found))) if found.to_string() != latest => {
-                latest = found.to_string();
-                let _ = service.clone().reload_aside(Some(found.version.to_string())).await;
+                let reloaded = service.clone().reload_aside(Some(found.version.to_string())).await;
+                latest = if reloaded.is_ok() { found.to_string() } else { latest };
             }
             Ok(Err(error)) => (service.config.log)(&format!("Can't look for a new version. {error}")),
             _ => {}
@@ -211,7 +211,9 @@ impl Service {
 
     fn reload(&self, version: Option<&str>) -> Result<Arc<str>> {
         let (_alone, old, Config { origin, log, .. }) = (lock(&self.reloading), self.version(), &self.config);
-        let origin = version.map_or_else(|| Ok(origin.clone()), |version| origin.at(version));
+        // A version that was chosen by number stays until another is.
+        let served = old.label.rsplit_once('@').map(|(_, number)| number).filter(|_| !origin.is_latest());
+        let origin = version.or(served).map_or_else(|| Ok(origin.clone()), |version| origin.at(version));
         let new = origin.and_then(|origin| Version::open(&origin, &self.config, Some(&old)));
         let new = new.inspect_err(|error| log(&format!("Still serving {}. {error}", old.label)))?;
         let label = new.label.clone();

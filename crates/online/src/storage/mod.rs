@@ -68,9 +68,11 @@ pub trait Storage: Send {
 
 /// Opens a folder or a `redis://` URL. Without `sync`, a commit to a folder doesn't wait for the disk.
 pub fn open(location: &str, sync: bool) -> Result<Box<dyn Storage>> {
+    let has_port =
+        location.rsplit_once(':').is_some_and(|(host, port)| !host.contains('/') && port.parse::<u16>().is_ok());
     if location.starts_with("redis://") {
         Ok(Box::new(redis::Redis::open(location)?))
-    } else if location.is_empty() || location.contains("://") || location.starts_with("redis:") {
+    } else if location.is_empty() || location.contains("://") || location.starts_with("redis:") || has_port {
         // The location may hold a password.
         Err(Error::file(
             "State is kept in a local folder or at a `redis://` URL. For Redis with TLS, use a local tunnel.",

@@ -80,7 +80,8 @@ impl Redis {
         let prefix =
             url.query_pairs().find(|(name, _)| name == "prefix").map_or("samefit".into(), |(_, to)| to.into_owned());
         let is_plain = prefix.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte));
-        let mut info = url.into_connection_info().ok().filter(|_| is_plain).ok_or_else(wrong)?;
+        let is_known = url.query_pairs().all(|(name, _)| name == "prefix");
+        let mut info = url.into_connection_info().ok().filter(|_| is_plain && is_known).ok_or_else(wrong)?;
         if let (None, Ok(password)) = (info.redis_settings().password(), std::env::var("SAMEFIT_REDIS_PASSWORD")) {
             let settings = info.redis_settings().clone().set_password(password);
             info = info.set_redis_settings(settings);

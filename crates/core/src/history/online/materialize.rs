@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Online;
 use super::entity::{Entity, Event, Place};
 use super::stage::Stage;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::pass::{Gathered, Pass};
 use crate::history::saved::append;
 use crate::history::sort::{Columns, Logic, TIME};
@@ -41,6 +41,12 @@ impl Online {
             if at < last {
                 staged.run_next(&passes, settings)?;
             }
+        }
+        if later > 0 && self.stages[..last].iter().any(|stage| stage.table().is_none()) {
+            return Err(Error::data(format!(
+                "Rows of the history ({later}) come after `as_of`. The aggregate would leave them out and an earlier step \
+                 would keep them. Give a history that ends at `as_of`, or a later `as_of`."
+            )));
         }
         Ok(later)
     }

@@ -110,10 +110,8 @@ impl Shape {
 fn key_reader(online: &Online, stage: usize, names: &[&str]) -> Result<Option<RowProgram>> {
     let (fitted, by) = (&online.fitted, &online.stages[stage].keyed.grouping.by);
     let (graph, nodes) = (fitted.graph(), by.iter().map(|&(_, node)| node));
-    let holds_only = |key: Vec<&str>| {
-        let is_other = |name: &&str| fitted.inputs().contains_key(*name) && !key.contains(name);
-        key.iter().all(|name| names.contains(name)) && !names.iter().any(is_other)
-    };
+    let holds_only =
+        |key: Vec<&str>| key.iter().all(|name| names.contains(name)) && names.iter().all(|name| key.contains(name));
     let reader = |graph, wants: Vec<_>| RowProgram::new(graph, fitted.recipe(), &[], &wants, names).map(Some);
     if holds_only(graph.inputs(&graph.reach(nodes.clone())).collect()) {
         return reader(graph, nodes.map(Want::last).collect());
