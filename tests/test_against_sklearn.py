@@ -107,6 +107,14 @@ def test_hash_frequency_and_flags(flights, weather):
     assert (flagged.filter(like="_missing") == MissingIndicator(features="all").fit_transform(weather)).all(axis=None)
 
 
+@pytest.mark.parametrize("buckets", [1, 7, 2**31 - 1])
+def test_hashes_of_every_length(buckets):
+    texts = [text[:length] for text in ("abcdefghij" * 4, "größe€ß" * 4) for length in range(1, 29)]
+    _, ours = sf.Recipe(sf.hash(buckets=buckets)).fit_transform(pd.DataFrame({"x": [*texts, None]}))
+    hashed = FeatureHasher(buckets, input_type="string").transform([text] for text in texts)
+    assert ours.x.tolist() == [*hashed.indices.tolist(), pd.NA]
+
+
 def test_dropping_rows_and_columns(weather):
     _, rows = sf.Recipe(sf.drop_missing(["wind_gust", "pressure", "wind_dir"], min_present=2)).fit_transform(weather)
     assert rows.equals(weather.dropna(subset=["wind_gust", "pressure", "wind_dir"], thresh=2))

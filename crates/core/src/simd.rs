@@ -31,28 +31,48 @@ pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
 /// Appends `f` of each value. A large `f` must be `#[inline(always)]` to be vectorised.
 #[inline(always)]
 pub fn map<A: Copy, R: Copy>(values: &[A], out: &mut Vec<R>, f: impl Fn(A) -> R) {
-    // Bytes are packed from several vectors at once only if the compiler sees a whole run of them.
+    if size_of::<R>() == 1 && size_of::<A>() == 8 {
+        return zip_to_bytes(
+            values,
+            values,
+            out,
+            #[inline(always)]
+            move |value, _| f(value),
+        );
+    }
+    zip(
+        values,
+        values,
+        out,
+        #[inline(always)]
+        move |value, _| f(value),
+    );
+}
+
+/// [`zip`] for a simple `f` of wide values. Bytes are packed from several vectors at once only if the compiler sees a
+/// whole run of them.
+#[inline(always)]
+pub fn zip_to_bytes<A: Copy, R: Copy>(a: &[A], b: &[A], out: &mut Vec<R>, f: impl Fn(A, A) -> R) {
     const RUN: usize = 16;
-    let (runs, rest) =
-        if size_of::<R>() == 1 && size_of::<A>() == 8 { values.as_chunks::<RUN>() } else { (&[][..], values) };
+    let ((a_runs, a_rest), (b_runs, b_rest)) = (a.as_chunks::<RUN>(), b[..a.len()].as_chunks::<RUN>());
     let write = writer(
         #[inline(always)]
         |slots: &mut [MaybeUninit<R>]| {
-            let (first, last) = slots.split_at_mut(runs.len() * RUN);
-            for (slots, values) in first.as_chunks_mut().0.iter_mut().zip(runs) {
+            let (runs, rest) = slots.as_chunks_mut::<RUN>();
+            for ((slots, a), b) in runs.iter_mut().zip(a_runs).zip(b_runs) {
                 let mut run = [MaybeUninit::uninit(); RUN];
                 for at in 0..RUN {
-                    run[at].write(f(values[at]));
+                    run[at].write(f(a[at], b[at]));
                 }
                 *slots = run;
             }
-            for (slot, &value) in last.iter_mut().zip(rest) {
-                slot.write(f(value));
+            for ((slot, &a), &b) in rest.iter_mut().zip(a_rest).zip(b_rest) {
+                slot.write(f(a, b));
             }
         },
     );
-    // SAFETY: there is a value for each slot.
-    unsafe { append(out, values.len(), write) }
+    // SAFETY: there is a pair for each slot.
+    unsafe { append(out, a.len(), write) }
 }
 
 /// Appends `f` of each pair of values.
@@ -144,6 +164,18 @@ pub fn count<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> usize {
     vectorised(
         #[inline(always)]
         || values.iter().map(|&value| usize::from(test(value))).sum(),
+    )
+}
+
+/// How many pairs `test` holds for.
+#[inline(always)]
+pub fn count_pairs(a: &[f64], b: &[f64], test: impl Fn(f64, f64) -> bool) -> usize {
+    if let (&[a], &[b]) = (a, b) {
+        return test(a, b).into();
+    }
+    vectorised(
+        #[inline(always)]
+        || a.iter().zip(b).map(|(&a, &b)| usize::from(test(a, b))).sum(),
     )
 }
 

@@ -3,6 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
+use prefetch_index::prefetch_index;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -126,6 +127,9 @@ impl Shape {
                     ffi::PyDict_Next(row.as_ptr(), &mut position, &mut key, &mut value);
                     [key, value].map(|object| Borrowed::from_ptr(row.py(), object))
                 };
+                // The value's contents are needed soon, and often lie in the cache line after its header.
+                // SAFETY: an empty slice may start at any object.
+                prefetch_index(unsafe { std::slice::from_raw_parts(value.as_ptr().cast::<u8>(), 0) }, 56);
                 values.push(value.to_owned());
                 key.is(ours) || key.cast::<PyString>().is_ok_and(|key| key.to_str().is_ok_and(|text| text == name))
             })

@@ -1,6 +1,7 @@
 //! The operations that steps and expressions lower to. Each has one kernel, for batches and single rows.
 
 mod curve;
+mod hash;
 mod rising;
 
 use std::hash::{Hash, Hasher};
@@ -14,7 +15,7 @@ use crate::expr::Function;
 use crate::forest::Forest;
 use crate::host::Signature;
 use crate::levels::Levels;
-use crate::simd::{self, vectorised, whole_bits};
+use crate::simd::{self, count_pairs, vectorised, whole_bits};
 use crate::types::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,20 +91,10 @@ impl Op {
     /// How many rows a test of floats is true for. Mostly that is all that a check needs to know.
     #[inline(always)]
     pub fn count(&self, first: &[f64], last: &[f64]) -> usize {
-        #[inline(always)]
-        fn count(first: &[f64], last: &[f64], test: impl Fn(f64, f64) -> bool) -> usize {
-            if let (&[a], &[b]) = (first, last) {
-                return test(a, b).into();
-            }
-            vectorised(
-                #[inline(always)]
-                || first.iter().zip(last).map(|(&a, &b)| usize::from(test(a, b))).sum(),
-            )
-        }
         match self {
-            Self::Missing => count(first, last, |x, _| x.is_nan()),
-            Self::Infinite => count(first, last, |x, _| x.is_infinite()),
-            _ => count(first, last, is_lost),
+            Self::Missing => count_pairs(first, last, |x, _| x.is_nan()),
+            Self::Infinite => count_pairs(first, last, |x, _| x.is_infinite()),
+            _ => count_pairs(first, last, is_lost),
         }
     }
 
@@ -141,7 +132,7 @@ impl Op {
             Self::Bucket(edges) => edges.buckets(args[0].floats(), out.floats_mut()),
             Self::Polyline(line) => line.apply(args[0].floats(), out.floats_mut()),
             Self::Forest(forest) => forest.predict(args[0].booleans(), &args[1..], out.floats_mut()),
-            &Self::Hash { buckets, ty } => hash(args[0], ty, buckets, out.floats_mut()),
+            &Self::Hash { buckets, ty } => hash::buckets(args[0], ty, buckets, out.floats_mut()),
             &Self::MoreThan(most) => more_than(most, args, out.booleans_mut()),
             Self::Missing => missing(args[0], out.booleans_mut()),
             Self::Infinite => map(args[0].floats(), out.booleans_mut(), |x| x.is_infinite().into()),
@@ -207,20 +198,6 @@ fn hot(flags: &[&Column], out: &mut Vec<f64>) {
             *found = if x == 0.0 { *found } else { set };
         }
     }
-}
-
-/// Hashes a level's text, so that 1 and 1.0 share a bucket.
-fn hash(levels: &Column, ty: Type, buckets: u32, out: &mut Vec<f64>) {
-    let bucket = |text: &str| f64::from((mur3::murmurhash3_x86_32(text.as_bytes(), 0) as i32).unsigned_abs() % buckets);
-    out.clear();
-    if let Column::Texts(texts) = levels {
-        return out.extend(texts.iter().map(|text| text.map_or(NULL, bucket)));
-    }
-    out.extend((0..levels.len()).map(|row| match levels.value(row, ty) {
-        Value::Null => NULL,
-        float @ Value::Float(_) => bucket(&float.to_type(Type::Integer).unwrap_or(float).to_string()),
-        other => bucket(&other.to_string()),
-    }));
 }
 
 fn missing(column: &Column, out: &mut Vec<Truth>) {

@@ -6,6 +6,7 @@ use std::hint::select_unpredictable;
 use super::time::spark_date;
 use super::{Nullable, map, write_texts};
 use crate::column::{Column, NULL, Texts, Truth};
+use crate::simd::{self, whole_bits};
 use crate::time::{self, DAY, SECOND};
 use crate::types::Type::{self, Boolean, Date, Float, Instant, Integer, Text, Timestamp};
 
@@ -16,7 +17,7 @@ pub fn apply(column: &Column, from: Type, to: Type, out: &mut Column) {
         (Boolean, Integer) => map(column.booleans(), out.integers_mut(), |truth| truth.get().map(i64::from)),
         (Boolean, _) => map(column.booleans(), out.floats_mut(), |truth| truth.get().map_or(NULL, f64::from)),
         (Float, Boolean) => map(column.floats(), out.booleans_mut(), |x| (!x.is_null()).then_some(x != 0.0).into()),
-        (Float, Integer) => map(column.floats(), out.integers_mut(), truncate),
+        (Float, Integer) => to_integers(column.floats(), out.integers_mut(), #[inline(always)] |x| x.trunc(), truncate),
         (Float, _) => map(column.floats(), out.integers_mut(), |x| truncate(x * SECOND as f64)),
         (Integer, Boolean) => map(column.integers(), out.booleans_mut(), |n| n.map(|n| n != 0).into()),
         (Integer, Float) => map(column.integers(), out.floats_mut(), |n| n.map_or(NULL, |n| n as f64)),
@@ -26,6 +27,20 @@ pub fn apply(column: &Column, from: Type, to: Type, out: &mut Column) {
         (Timestamp | Instant, Integer) => map(column.integers(), out.integers_mut(), |n| Some(n?.div_euclid(SECOND))),
         _ => map(column.integers(), out.floats_mut(), |micros| micros.map_or(NULL, |n| n as f64 / SECOND as f64)),
     }
+}
+
+/// Rounds each value. `exactly` takes over in a block with one that is huge, or NaN.
+#[inline(always)]
+pub fn to_integers(values: &[f64], out: &mut Vec<Option<i64>>, round: impl Fn(f64) -> f64, exactly: impl Fn(f64) -> Option<i64>) {
+    if simd::count(values, |x| !((x.abs() < 1e15) | x.is_null())) > 0 {
+        return map(values, out, exactly);
+    }
+    map(
+        values,
+        out,
+        #[inline(always)]
+        move |x| select_unpredictable(x.is_null(), None, Some(whole_bits(round(x)) as i64)),
+    );
 }
 
 #[inline(always)]

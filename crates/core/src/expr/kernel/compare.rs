@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use super::{Baked, Nullable, map, map2};
 use crate::column::{Column, Texts, Truth};
+use crate::simd;
 use crate::types::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,9 +70,15 @@ fn compare_texts<const WANTED: bool>(a: &Texts, b: &Texts, out: &mut Vec<Truth>,
     out.extend(a.iter().zip(b.iter()).map(|(a, b)| Truth::from(a.zip(b).map(|(a, b)| test(a, b) == WANTED))));
 }
 
+/// Whether Spark's order is IEEE's for all of these.
+fn are_plain(a: &[f64], b: &[f64]) -> bool {
+    a.len() > 1 && simd::count_pairs(a, b, |a, b| a.is_nan() | b.is_nan()) == 0
+}
+
 fn less<const WANTED: bool>(left: &Column, right: &Column, out: &mut Vec<Truth>) {
     match left {
-        Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a < b) | (b.is_nan() & !a.is_nan())),
+        Column::Floats(a) if are_plain(a, right.floats()) => simd::zip_to_bytes(a, right.floats(), out, |a, b| ((a < b) == WANTED).into()),
+Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a < b) | (b.is_nan() & !a.is_nan())),
         Column::Integers(a) => compare::<WANTED, _>(a, right.integers(), out, |a, b| a.unwrap_or(0) < b.unwrap_or(0)),
         Column::Booleans(a) => compare::<WANTED, _>(a, right.booleans(), out, |a, b| a < b),
         Column::Texts(a) => compare_texts::<WANTED>(a, right.texts(), out, |a, b| a < b),

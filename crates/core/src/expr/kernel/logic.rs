@@ -60,11 +60,17 @@ pub fn made_null(args: &[&Column], out: &mut Vec<Truth>) {
         update(out, inputs, |held, input| if input.is_null() { Truth::False } else { held });
     }
 
-    is_null(args[0], out);
     // Most blocks have no null result.
-    if out.iter().fold(Truth::False, |any, &is_null| any.max(is_null)) == Truth::False {
-        return;
+    let nulls = match args[0] {
+        Column::Floats(values) => simd::count(values, f64::is_null),
+        Column::Integers(values) => simd::count(values, Nullable::is_null),
+        Column::Booleans(values) => simd::count(values, Truth::is_null),
+        Column::Texts(texts) => simd::count(texts.cells(), Cell::is_null),
+    };
+    if nulls == 0 {
+        return out.resize(args[0].len(), Truth::False);
     }
+    is_null(args[0], out);
     for arg in &args[1..] {
         match arg {
             Column::Floats(values) => rule_out(out, values),

@@ -1,5 +1,6 @@
 //! Arithmetic and functions of numbers. Integers give null on overflow.
 
+use super::cast::to_integers;
 use super::{Nullable, map, map2};
 use crate::column::{Column, NULL};
 use crate::math;
@@ -106,9 +107,11 @@ fn binary(a: &[f64], b: &[f64], out: &mut Vec<f64>, f: impl Fn(f64, f64) -> f64)
 
 /// As in Spark, NaN gives 0.
 #[inline(always)]
-fn whole(x: f64, round: impl Fn(f64) -> f64) -> Option<i64> {
-    let is_too_large = x < i64::MIN as f64 || x >= i64::MAX as f64;
-    (!x.is_null() && !is_too_large).then_some(round(x) as i64)
+fn whole(values: &[f64], out: &mut Vec<Option<i64>>, round: impl Fn(f64) -> f64 + Copy) {
+    to_integers(values, out, round, |x| {
+        let is_too_large = x < i64::MIN as f64 || x >= i64::MAX as f64;
+        (!x.is_null() && !is_too_large).then_some(round(x) as i64)
+    });
 }
 
 impl Arithmetic {
@@ -173,8 +176,8 @@ impl Math {
     pub(super) fn apply(self, column: &Column, out: &mut Column) {
         match (self, out) {
             (_, Column::Floats(out)) => self.floats(column.floats(), out),
-            (Self::Floor, out) => map(column.floats(), out.integers_mut(), |x| whole(x, f64::floor)),
-            (Self::Ceil, out) => map(column.floats(), out.integers_mut(), |x| whole(x, f64::ceil)),
+            (Self::Floor, out) => whole(column.floats(), out.integers_mut(), inlined!(f64::floor)),
+            (Self::Ceil, out) => whole(column.floats(), out.integers_mut(), inlined!(f64::ceil)),
             (Self::Negate, out) => map(column.integers(), out.integers_mut(), |n| n?.checked_neg()),
             (_, out) => map(column.integers(), out.integers_mut(), |n| n?.checked_abs()),
         }
