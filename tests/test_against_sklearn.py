@@ -121,3 +121,17 @@ def test_dropping_rows_and_columns(weather):
     _, run = sf.Recipe(sf.drop_columns(missing_above=0.5, constant=True)).run(weather)
     assert run.output.equals(weather.drop(columns=["year", "wind_gust"]))
     assert [note.split("`")[1] for note in run.summary.notes] == ["year", "wind_gust"]
+
+
+@pytest.mark.parametrize("strategy", ["median", "mean"])
+@pytest.mark.parametrize("by", [["user"], ["shop", "open"]])
+def test_many_groups_of_every_size_fill_as_pandas_does(strategy, by):
+    rng, rows = np.random.default_rng(0), 300_000
+    number = pd.Series((rng.random(rows) ** 6 * 90_000).astype(int))
+    frame = pd.DataFrame({"user": "customer-of-long-standing-" + number.astype(str), "shop": number})
+    frame["open"], frame["x"] = rng.random(rows) < 0.3, pd.Series(rng.normal(size=rows)).mask(rng.random(rows) < 0.2)
+    recipe = sf.Recipe(sf.impute("x", strategy=strategy, by=by))
+    fitted, out = recipe.fit_transform(frame)
+    expected = frame.x.fillna(frame.groupby(by).x.transform(strategy)).fillna(frame.x.agg(strategy))
+    np.testing.assert_allclose(out.x, expected, atol=1e-13)
+    assert recipe.fit(frame[::-1], threads=1).to_json() == fitted.to_json()

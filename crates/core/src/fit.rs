@@ -256,6 +256,7 @@ impl Fitter {
         let mut partials = states.into_iter().map(|(machine, stats)| Partial { stats, tally: machine.tally });
         let mut all = partials.next().expect("the calling thread has a state");
         partials.for_each(|partial| all.merge(partial));
+        all.stats.iter_mut().for_each(Stat::settle);
         all.tally.rows_in += source.rows_skipped();
         Ok(all)
     }

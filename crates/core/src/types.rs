@@ -176,12 +176,13 @@ impl Value {
     }
 
     /// Sorts as the values of one type do, except that long text may tie. Much quicker to compare.
-    pub(crate) fn sort_prefix(&self) -> u128 {
+    /// All texts start with the same `shared` bytes.
+    pub(crate) fn sort_prefix(&self, shared: usize) -> u128 {
         match self {
             Self::Null => u128::MAX,
             Self::Text(text) => {
-                let (mut prefix, length) = ([0; 16], text.len().min(16));
-                prefix[..length].copy_from_slice(&text.as_bytes()[..length]);
+                let (mut prefix, length) = ([0; 16], (text.len() - shared).min(16));
+                prefix[..length].copy_from_slice(&text.as_bytes()[shared..][..length]);
                 u128::from_be_bytes(prefix)
             }
             number => (i128::from(number.key().1) - i128::from(i64::MIN)) as u128,

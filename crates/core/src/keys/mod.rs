@@ -1,13 +1,13 @@
 //! Numbers the distinct values of one column, or of several together.
 
+mod long;
 mod short;
 
 use std::borrow::Cow;
 
-use foldhash::fast::RandomState;
-use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::long::LongKeys;
 use self::short::ShortKeys;
 use crate::column::{Cell, Column};
 use crate::simd::map;
@@ -17,7 +17,7 @@ use crate::types::{Type, Value};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Keys {
     short: ShortKeys,
-    long: HashMap<Box<[u8]>, u32, RandomState>,
+    long: LongKeys,
 }
 
 #[derive(Clone, Copy)]
@@ -48,17 +48,17 @@ impl Keys {
 
     /// Overwrites `out` with each row's number, or with `absent` where its key has none.
     pub fn get_each(&self, columns: &[&Column], out: &mut Vec<u32>, absent: u32) {
-        let (cells, mut bytes, mut start) = (cells(columns), Vec::new(), 0);
+        let (cells, mut rows, mut start) = (cells(columns), Rows::of(columns), 0);
         self.short.guess(&cells, out);
         while let Some(row) = self.short.first_wrong(&cells, out, start) {
-            (out[row], start) = (self.get(key_at(columns, row, &mut bytes)).unwrap_or(absent), row + 1);
+            (out[row], start) = (self.get(rows.key(row, &self.long)).unwrap_or(absent), row + 1);
         }
     }
 
     /// Overwrites `out` with each row's [number](Keys::number).
     pub fn number_each(&mut self, columns: &[&Column], out: &mut Vec<u32>) {
-        let mut bytes = Vec::new();
-        self.number_cells(&cells(columns), out, |keys, row| keys.number(key_at(columns, row, &mut bytes)));
+        let mut rows = Rows::of(columns);
+        self.number_cells(&cells(columns), out, |keys, row| keys.number(rows.key(row, &keys.long)));
     }
 
     /// `slowly` numbers the rows whose cell isn't found at once.
@@ -73,15 +73,15 @@ impl Keys {
 
     /// Gives each row's key the row's position, unless an earlier row has that key.
     pub fn of_rows(columns: &[&Column]) -> Self {
-        let mut keys = Self::default();
-        keys.reserve(columns[0].len());
+        let (mut keys, mut rows) = (Self::default(), Rows::of(columns));
+        keys.reserve(if columns.len() == 1 { columns[0].len() } else { 0 });
         let (cells, mut unused) = (cells(columns), Vec::new());
-        for_each_key(columns, |row, key| {
+        for row in 0..cells.len() {
             if row % RUN == 0 {
                 keys.short.guess(&cells[row..cells.len().min(row + RUN)], &mut unused);
             }
-            keys.insert(key, row as u32);
-        });
+            keys.insert(rows.key(row, &keys.long), row as u32);
+        }
         keys
     }
 
@@ -93,7 +93,10 @@ impl Keys {
             self.number_cells(cells, &mut ours, |keys, at| keys.number(Key::Short(cells[at])));
             numbers.extend(theirs.iter().copied().zip(ours.iter().copied()));
         }
-        numbers.extend(other.long.iter().map(|(key, &theirs)| (theirs, self.number(Key::Long(key)))));
+        for run in other.long.iter().collect::<Vec<_>>().chunks(LongKeys::AHEAD) {
+            self.long.fetch(&run.iter().map(|(key, _)| self.long.hash(key)).collect::<Vec<_>>());
+            numbers.extend(run.iter().map(|&(key, theirs)| (theirs, self.number(Key::Long(key)))));
+        }
         numbers
     }
 
@@ -101,7 +104,7 @@ impl Keys {
     pub fn get(&self, key: Key) -> Option<u32> {
         match key {
             Key::Short(key) => self.short.get(key),
-            Key::Long(key) => self.long.get(key).copied(),
+            Key::Long(key) => self.long.get(key),
         }
     }
 
@@ -114,14 +117,47 @@ impl Keys {
     pub fn insert(&mut self, key: Key, number: u32) -> u32 {
         match key {
             Key::Short(key) => self.short.insert(key, number),
-            Key::Long(key) => _ = self.long.entry(key.into()).or_insert(number),
+            Key::Long(key) => self.long.insert(key, number),
         }
         number
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Key<'_>, u32)> {
         let short = self.short.iter().map(|(key, number)| (Key::Short(key), number));
-        short.chain(self.long.iter().map(|(key, &number)| (Key::Long(key), number)))
+        short.chain(self.long.iter().map(|(key, number)| (Key::Long(key), number)))
+    }
+}
+
+/// Some columns' keys, which are asked for in rising order of rows.
+struct Rows<'a> {
+    columns: &'a [&'a Column],
+    bytes: Vec<u8>,
+    /// The first row whose key hasn't been fetched.
+    fetched: usize,
+}
+
+impl<'a> Rows<'a> {
+    fn of(columns: &'a [&'a Column]) -> Self {
+        Self { columns, bytes: Vec::new(), fetched: 0 }
+    }
+
+    #[inline(always)]
+    fn key(&mut self, row: usize, table: &LongKeys) -> Key<'_> {
+        if row >= self.fetched && table.is_large() {
+            self.fetch(row, table);
+        }
+        key_at(self.columns, row, &mut self.bytes)
+    }
+
+    fn fetch(&mut self, start: usize, table: &LongKeys) {
+        self.fetched = self.columns[0].len().min(start + LongKeys::AHEAD);
+        let (mut hashes, mut count) = ([0; LongKeys::AHEAD], 0);
+        for row in start..self.fetched {
+            if let Key::Long(key) = key_at(self.columns, row, &mut self.bytes) {
+                (hashes[count], count) = (table.hash(key), count + 1);
+            }
+        }
+        table.fetch(&hashes[..count]);
     }
 }
 
@@ -179,12 +215,13 @@ pub fn for_each_key(columns: &[&Column], mut visit: impl FnMut(usize, Key)) {
 fn long_key<'a>(columns: &[&Column], row: usize, bytes: &'a mut Vec<u8>) -> Key<'a> {
     bytes.clear();
     for column in columns {
-        let (piece, text) = piece(column, row).map(|piece| (piece, "")).unwrap_or_else(|| {
+        if let Some(piece) = piece(column, row) {
+            bytes.extend_from_slice(piece.bytes());
+        } else {
             let text = column.texts().get(row).unwrap_or_default();
-            (Cell::from_halves([LONG_TEXT, text.len() as u64]), text)
-        });
-        bytes.extend_from_slice(piece.bytes());
-        bytes.extend_from_slice(text.as_bytes());
+            bytes.extend_from_slice(Cell::from_halves([LONG_TEXT, text.len() as u64]).bytes());
+            bytes.extend_from_slice(text.as_bytes());
+        }
     }
     Key::Long(bytes)
 }

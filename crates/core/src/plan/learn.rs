@@ -12,7 +12,6 @@ use serde_json::Value as Json;
 use super::{Goal, Table};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Graph, NodeId};
-use crate::levels::Levels;
 use crate::ops::{Curve, Op, Real};
 use crate::parallel::Settings;
 use crate::stats::{Drawn, Fingerprint, Kind, Moments, Order, Stat, Variety};
@@ -163,8 +162,8 @@ impl Ask<'_> {
         // The moments of f(fill(x)) are those of f(x) and some copies of f(the fill), so they needn't wait for the fill.
         let filled = Filled::find(self.graph, x);
         let columns = filled.as_ref().map_or(vec![x, x], |filled| vec![filled.without(self.graph), filled.source]);
-        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), columns)? else { unreachable!("as asked") };
-        let (mut moments, gaps) = groups.groups().first().cloned().unwrap_or_default();
+        let Stat::Moments(moments, gaps) = self.stat(Kind::Moments(order), columns)? else { unreachable!("as asked") };
+        let (mut moments, gaps) = (moments.clone(), *gaps);
         if let Some(filled) = filled {
             moments.add(filled.curves.iter().fold(filled.value.ok_or(Halt::Waiting)?, |x, curve| curve.at(x)), gaps);
         }
@@ -172,18 +171,18 @@ impl Ask<'_> {
     }
 
     /// The keys, end to end and in rising order, and what `finish` makes of each one's moments.
-    pub fn grouped_moments<T>(
+    pub fn grouped_moments<T: Copy + Send>(
         &mut self,
         x: NodeId,
         by: &[NodeId],
         order: Order,
-        finish: impl Fn(&Moments) -> T,
+        finish: impl Fn(&Moments) -> T + Sync,
     ) -> Result<(Vec<Value>, Vec<T>), Halt> {
-        let types = self.graph.types(by);
-        let Stat::Moments(_, groups) = self.stat(Kind::Moments(order), [&[x, x], by].concat())? else {
+        let (types, threads) = (self.graph.types(by), self.settings().threads);
+        let Stat::MomentsBy(pooled) = self.stat(Kind::MomentsBy(order), [&[x], by].concat())? else {
             unreachable!("as asked")
         };
-        Ok(groups.sorted(&types, |(moments, _)| finish(moments)))
+        Ok(pooled.groups().sorted(&types, &pooled.read(threads, finish)?))
     }
 
     pub fn fingerprint(&mut self, features: &[NodeId], labels: &[NodeId]) -> Result<&Fingerprint, Halt> {
@@ -209,10 +208,13 @@ impl Ask<'_> {
         Ok(groups.groups().first().map(|search| search.quantiles_and_ceilings(shares).collect()).unwrap_or_default())
     }
 
-    pub fn quantiles_by(&mut self, x: NodeId, shares: &[f64], by: &[NodeId]) -> Result<(Levels, Vec<Vec<f64>>), Halt> {
-        let (kind, types) = (Kind::Quantiles(shares.iter().copied().map(Real).collect()), self.graph.types(by));
-        let Stat::Search(_, groups) = self.stat(kind, [&[x], by].concat())? else { unreachable!("as asked") };
-        Ok(groups.levels(&types, |search| search.quantiles(shares)))
+    /// The keys, end to end and in rising order, and each one's median, which is NaN if it has no values.
+    pub fn medians(&mut self, x: NodeId, by: &[NodeId]) -> Result<(Vec<Value>, Vec<f64>), Halt> {
+        let (kind, types) = (Kind::Quantiles(vec![Real(0.5)]), self.graph.types(by));
+        let Stat::Search(shares, groups) = self.stat(kind, [&[x], by].concat())? else { unreachable!("as asked") };
+        let medians = groups.groups().iter().map(|search| search.quantiles_and_ceilings(shares).next());
+        Ok(groups
+            .sorted(&types, &medians.map(|found| found.map_or(f64::NAN, |(median, _)| median)).collect::<Vec<_>>()))
     }
 
     /// Up to about `size` distinct rows, of those that have a value in the first column.
@@ -244,7 +246,7 @@ impl Ask<'_> {
     pub fn counts(&mut self, keys: &[NodeId]) -> Result<(Vec<Value>, Vec<u64>), Halt> {
         let types = self.graph.types(keys);
         let Stat::Counts(groups) = self.stat(Kind::Counts, keys.into())? else { unreachable!("as asked") };
-        Ok(groups.sorted(&types, |&count| count))
+        Ok(groups.sorted(&types, groups.groups()))
     }
 }
 

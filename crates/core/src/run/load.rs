@@ -204,8 +204,11 @@ fn read(array: &dyn Array, rows: Range<usize>, out: &mut Column) -> Option<()> {
             _ => unreachable!("only integers and times are read as integers"),
         ),
         (D::Boolean, Column::Booleans(out)) => {
-            let array = array.as_boolean();
-            out.extend(rows.map(|row| Truth::from(array.is_valid(row).then(|| array.value(row)))));
+            let bits = array.as_boolean().values().slice(rows.start, rows.len());
+            simd::map_present(&vec![(); rows.len()], bits.bit_chunks().iter_padded(), out, Truth::False, |()| {
+                Truth::True
+            });
+            for_each_null(array.nulls(), rows, |at| out[at] = Truth::Null);
         }
         (_, Column::Booleans(out)) => out.resize(rows.len(), Truth::Null),
     }

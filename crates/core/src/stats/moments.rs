@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Gathers;
 use super::exact::{Dyadic, ExactSum, MIN_EXPONENT, decompose};
 use crate::simd::{count, vectorised};
 
@@ -98,7 +99,7 @@ impl Moments {
 
     /// NaN if there are no values.
     pub fn mean(&self) -> f64 {
-        if self.count == 0 { f64::NAN } else { self.total().over(self.count.into()) }
+        if self.min() < self.max() { self.total().over(self.count.into()) } else { self.min() }
     }
 
     /// The squared distances from the mean, summed, over `count - ddof`. NaN unless that is positive.
@@ -173,6 +174,16 @@ impl Moments {
             self.squares.add((square & ((1 << 53) - 1)) * copies, 2 * exponent);
             self.squares.add((square >> 53) * copies, 2 * exponent + 53);
         }
+    }
+}
+
+impl Gathers for Moments {
+    fn update(&mut self, values: &[f64]) {
+        self.update(values);
+    }
+
+    fn merge(&mut self, other: Self) {
+        Self::merge(self, &other);
     }
 }
 

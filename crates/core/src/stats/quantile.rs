@@ -8,12 +8,12 @@
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Gathers;
 use crate::simd;
 
 /// The most values that one bracket keeps.
 const MOST_KEPT: usize = 1 << 18;
 const MOST_SAMPLED: usize = 1 << 11;
-const MOST_WAITING: usize = 1 << 9;
 
 /// One in about every `stride` of the values pushed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,76 +160,34 @@ impl Bracket {
 /// What the first scan gathers of a column's finite values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Survey {
+    pub shares: Vec<f64>,
     count: u64,
     /// One for each quantile, or none while `sample` still holds every value.
     brackets: Vec<Bracket>,
     sample: Thinned,
-    /// Values that came one by one, and are quicker to take in together.
-    waiting: Vec<f64>,
 }
 
-impl Default for Survey {
-    fn default() -> Self {
-        Self { count: 0, brackets: Vec::new(), sample: Thinned::EMPTY, waiting: Vec::new() }
-    }
-}
-
-impl Survey {
-    #[inline(always)]
-    pub fn add(&mut self, shares: &[f64], value: f64) {
-        self.waiting.push(value);
-        if self.waiting.len() == MOST_WAITING {
-            self.catch_up(shares);
-        }
-    }
-
-    fn catch_up(&mut self, shares: &[f64]) {
-        let mut waiting = std::mem::take(&mut self.waiting);
-        self.update(shares, &waiting);
-        waiting.clear();
-        self.waiting = waiting;
-    }
-
+impl Gathers for Survey {
     #[inline]
-    pub fn update(&mut self, shares: &[f64], values: &[f64]) {
+    fn update(&mut self, values: &[f64]) {
         if self.sample.values.len() + values.len() > MOST_SAMPLED {
-            self.open_brackets(shares);
+            self.open_brackets();
         }
         self.count += simd::count(values, f64::is_finite) as u64;
         self.sample.extend(values, MOST_SAMPLED);
         for part in values.chunks(MOST_KEPT / 4) {
             self.brackets.iter_mut().for_each(|bracket| bracket.update(part));
-            self.narrow(shares);
+            self.narrow();
         }
     }
 
-    fn open_brackets(&mut self, shares: &[f64]) {
-        if self.brackets.is_empty() {
-            let mut bracket = Bracket::new(f64::MIN, f64::MAX);
-            bracket.update(&self.sample.values);
-            self.brackets = vec![bracket; shares.len()];
-        }
-    }
-
-    #[inline]
-    fn narrow(&mut self, shares: &[f64]) {
-        for (bracket, share) in self.brackets.iter_mut().zip(shares) {
-            // In shuffled rows, a quantile's rank strays by about half the root of the count.
-            let reach = (5 * (self.count as f64).sqrt() as usize + 64).min(MOST_KEPT / 8);
-            if bracket.inside as usize > 4 * reach {
-                bracket.narrow((share * self.count as f64) as u64, reach);
-            }
-        }
-    }
-
-    pub fn merge(&mut self, shares: &[f64], mut other: Self) {
-        std::mem::take(&mut other.waiting).into_iter().for_each(|value| self.add(shares, value));
+    fn merge(&mut self, mut other: Self) {
         if other.brackets.is_empty() {
-            return self.update(shares, &other.sample.values);
+            return self.update(&other.sample.values);
         }
         if self.brackets.is_empty() {
             std::mem::swap(self, &mut other);
-            return self.merge(shares, other);
+            return self.merge(other);
         }
         self.count += other.count;
         self.sample.merge(other.sample, MOST_SAMPLED);
@@ -244,36 +202,74 @@ impl Survey {
                 *ours = Bracket::new(f64::MAX, f64::MIN);
             }
         }
-        self.narrow(shares);
+        self.narrow();
+    }
+}
+
+impl Survey {
+    pub fn new(shares: Vec<f64>) -> Self {
+        Self { shares, count: 0, brackets: Vec::new(), sample: Thinned::EMPTY }
     }
 
-    pub fn finish(&self, shares: &[f64]) -> Search {
-        let mut survey = self.clone();
-        survey.catch_up(shares);
-        survey.open_brackets(shares);
-        let count = survey.count;
+    fn open_brackets(&mut self) {
+        if self.brackets.is_empty() {
+            let mut bracket = Bracket::new(f64::MIN, f64::MAX);
+            bracket.update(&self.sample.values);
+            self.brackets = vec![bracket; self.shares.len()];
+        }
+    }
+
+    #[inline]
+    fn narrow(&mut self) {
+        for (bracket, share) in self.brackets.iter_mut().zip(&self.shares) {
+            // In shuffled rows, a quantile's rank strays by about half the root of the count.
+            let reach = (5 * (self.count as f64).sqrt() as usize + 64).min(MOST_KEPT / 8);
+            if bracket.inside as usize > 4 * reach {
+                bracket.narrow((share * self.count as f64) as u64, reach);
+            }
+        }
+    }
+
+    pub fn finish(&self) -> Search {
+        let mut sample = self.sample.values.clone();
+        if self.brackets.is_empty() {
+            return Search::among(&self.shares, &mut sample);
+        }
         let mut ranks = Vec::new();
-        for (bracket, &share) in survey.brackets.iter_mut().zip(shares).filter(|_| count > 0) {
-            let position = share * (count - 1) as f64;
-            for rank in [position.floor() as u64, position.ceil() as u64] {
-                let missed = || Bracket::around(&mut survey.sample.values, share, f64::MIN, f64::MAX);
+        for (mut bracket, &share) in self.brackets.iter().cloned().zip(&self.shares).filter(|_| self.count > 0) {
+            for rank in ranks_around(share, self.count) {
+                let missed = || Bracket::around(&mut sample, share, f64::MIN, f64::MAX).into();
                 ranks.push((rank, bracket.value(rank).ok_or_else(missed)));
             }
         }
-        Search { count, ranks }
+        Search { count: self.count, ranks }
     }
+}
+
+fn ranks_around(share: f64, count: u64) -> [u64; 2] {
+    let position = share * (count - 1) as f64;
+    [position.floor() as u64, position.ceil() as u64]
 }
 
 /// The two ranks around each quantile, with the value of each or the bracket in which to look for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Search {
     count: u64,
-    ranks: Vec<(u64, Result<f64, Bracket>)>,
+    ranks: Vec<(u64, Result<f64, Box<Bracket>>)>,
 }
 
 impl Search {
+    /// One that is done, since these finite values are all that there are.
+    pub fn among(shares: &[f64], values: &mut [f64]) -> Self {
+        let (count, mut ranks) = (values.len() as u64, Vec::with_capacity(2 * shares.len()));
+        for rank in shares.iter().filter(|_| count > 0).flat_map(|&share| ranks_around(share, count)) {
+            ranks.push((rank, Ok(*values.select_nth_unstable_by(rank as usize, f64::total_cmp).1)));
+        }
+        Self { count, ranks }
+    }
+
     fn brackets(&mut self) -> impl Iterator<Item = &mut Bracket> {
-        self.ranks.iter_mut().filter_map(|(_, state)| state.as_mut().err())
+        self.ranks.iter_mut().filter_map(|(_, state)| Some(&mut **state.as_mut().err()?))
     }
 
     pub fn is_done(&self) -> bool {
@@ -298,7 +294,7 @@ impl Search {
     pub fn advance(&mut self) {
         for (rank, state) in &mut self.ranks {
             if let Err(bracket) = state {
-                *state = bracket.value(*rank).ok_or_else(|| bracket.next(*rank));
+                *state = bracket.value(*rank).ok_or_else(|| bracket.next(*rank).into());
             }
         }
     }
@@ -338,13 +334,13 @@ mod tests {
 
     fn search(values: &[f64], parts: usize, shares: &[f64]) -> (Vec<f64>, usize) {
         let parts = values.chunks(values.len().div_ceil(parts));
-        let mut survey = Survey::default();
+        let mut survey = Survey::new(shares.into());
         for part in parts.clone() {
-            let mut own = Survey::default();
-            part.chunks(1000).for_each(|block| own.update(shares, block));
-            survey.merge(shares, own);
+            let mut own = Survey::new(shares.into());
+            part.chunks(1000).for_each(|block| own.update(block));
+            survey.merge(own);
         }
-        let (mut search, mut scans) = (survey.finish(shares), 1);
+        let (mut search, mut scans) = (survey.finish(), 1);
         while !search.is_done() {
             let start = search.clone();
             for part in parts.clone() {
@@ -396,7 +392,8 @@ mod tests {
     #[test]
     fn a_bracket_that_holds_too_much_is_narrowed_by_another_scan() {
         let values: Vec<f64> = (0..3 * MOST_KEPT).map(|row| row as f64).collect();
-        let mut search = Search { count: values.len() as u64, ranks: vec![(400_000, Err(Bracket::new(0.0, 5.0)))] };
+        let mut search =
+            Search { count: values.len() as u64, ranks: vec![(400_000, Err(Bracket::new(0.0, 5.0).into()))] };
         for _ in 0..3 {
             assert!(!search.is_done());
             search.update(&values);

@@ -13,8 +13,8 @@ impl Stat {
     fn size(&self, rows: u64) -> (usize, u64) {
         let (groups, each, kept) = match self {
             Self::Counts(groups) => (groups.groups().len(), 200, 0),
-            Self::Moments(_, groups) => (groups.groups().len(), 500, 0),
-            Self::Survey(_, groups) => (groups.groups().len(), 500, 4096),
+            Self::MomentsBy(pooled) => (pooled.groups().groups().len(), 350, 32),
+            Self::Survey(pooled) => (pooled.groups().groups().len(), 350, 4096),
             _ => (0, 0, 0),
         };
         (groups, groups as u64 * each + 12 * rows.min(groups as u64 * kept))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, Grouped, Moments, Order, Sample, Search, Survey, Variety};
+use super::{Fingerprint, Grouped, Moments, Order, Pooled, Sample, Search, Survey, Variety};
 use crate::column::Column;
 use crate::ops::Real;
 use crate::simd;
@@ -12,8 +12,10 @@ use crate::simd;
 pub enum Kind {
     /// None.
     Counts,
-    /// The values, and a column whose gaps are counted.
+    /// The values, and a column whose gaps are counted. There are no groups.
     Moments(Order),
+    /// The values.
+    MomentsBy(Order),
     /// The values.
     Quantiles(Vec<Real>),
     /// The values, of any type.
@@ -27,8 +29,9 @@ pub enum Kind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stat {
     Counts(Grouped<u64>),
-    Moments(Order, Grouped<(Moments, u64)>),
-    Survey(Vec<f64>, Grouped<Survey>),
+    Moments(Moments, u64),
+    MomentsBy(Pooled<Moments>),
+    Survey(Pooled<Survey>),
     Search(Vec<f64>, Grouped<Search>),
     Variety(Variety),
     Fingerprint(Fingerprint),
@@ -42,8 +45,11 @@ impl Stat {
             Kind::Variety => Self::Variety(Variety::default()),
             Kind::Sample(size) => Self::Sample(Sample::new(*size)),
             Kind::Counts => Self::Counts(Grouped::default()),
-            &Kind::Moments(order) => Self::Moments(order, Grouped::default()),
-            Kind::Quantiles(shares) => Self::Survey(shares.iter().map(|share| share.0).collect(), Grouped::default()),
+            &Kind::Moments(order) => Self::Moments(Moments::up_to(order), 0),
+            &Kind::MomentsBy(order) => Self::MomentsBy(Pooled::new(Moments::up_to(order))),
+            Kind::Quantiles(shares) => {
+                Self::Survey(Pooled::new(Survey::new(shares.iter().map(|share| share.0).collect())))
+            }
         }
     }
 
@@ -68,28 +74,12 @@ impl Stat {
                 #[inline(always)]
                 |count, _| *count += 1,
             ),
-            (Self::Moments(order, groups), [values, gaps]) => {
-                let (moments, missing) = groups.whole(|| (Moments::up_to(*order), 0));
-                let gaps = gaps.floats();
+            (Self::Moments(moments, missing), [values, gaps]) => {
                 moments.update(values.floats());
-                *missing += simd::count(gaps, f64::is_nan) as u64;
+                *missing += simd::count(gaps.floats(), f64::is_nan) as u64;
             }
-            (Self::Moments(order, groups), [values, gaps, by @ ..]) => {
-                let (values, gaps) = (values.floats(), gaps.floats());
-                groups.update(
-                    by,
-                    || (Moments::up_to(*order), 0),
-                    |(moments, missing), row| {
-                        moments.add(values[row], 1);
-                        *missing += u64::from(gaps[row].is_nan());
-                    },
-                );
-            }
-            (Self::Survey(shares, groups), [values]) => groups.whole(Survey::default).update(shares, values.floats()),
-            (Self::Survey(shares, groups), [values, by @ ..]) => {
-                let values = values.floats();
-                groups.update(by, Survey::default, |survey, row| survey.add(shares, values[row]));
-            }
+            (Self::MomentsBy(groups), [values, by @ ..]) => groups.update(values.floats(), by),
+            (Self::Survey(groups), [values, by @ ..]) => groups.update(values.floats(), by),
             (Self::Search(_, groups), [values]) => groups.whole(Search::default).update(values.floats()),
             (Self::Search(_, groups), [values, by @ ..]) => {
                 groups.update(by, Search::default, |search, row| search.update(&values.floats()[row..=row]));
@@ -103,26 +93,49 @@ impl Stat {
             (Self::Fingerprint(ours), Self::Fingerprint(theirs)) => ours.merge(theirs),
             (Self::Variety(ours), Self::Variety(theirs)) => ours.merge(theirs),
             (Self::Sample(ours), Self::Sample(theirs)) => ours.merge(theirs),
-            (Self::Counts(ours), Self::Counts(theirs)) => ours.merge(theirs, |ours, theirs| *ours += theirs),
-            (Self::Moments(_, ours), Self::Moments(_, theirs)) => ours.merge(theirs, |ours, theirs| {
-                ours.0.merge(&theirs.0);
-                ours.1 += theirs.1;
-            }),
-            (Self::Survey(shares, ours), Self::Survey(_, theirs)) => {
-                ours.merge(theirs, |ours, theirs| ours.merge(shares, theirs));
+            (Self::Counts(ours), Self::Counts(theirs)) => _ = ours.merge(theirs, |ours, theirs| *ours += theirs),
+            (Self::Moments(ours, missing), Self::Moments(theirs, more)) => {
+                ours.merge(&theirs);
+                *missing += more;
             }
-            (Self::Search(_, ours), Self::Search(_, theirs)) => ours.merge(theirs, Search::merge),
+            (Self::MomentsBy(ours), Self::MomentsBy(theirs)) => ours.merge(theirs),
+            (Self::Survey(ours), Self::Survey(theirs)) => ours.merge(theirs),
+            (Self::Search(_, ours), Self::Search(_, theirs)) => _ = ours.merge(theirs, Search::merge),
             _ => unreachable!("both come from one scan"),
+        }
+    }
+
+    /// Makes it as small as it can be.
+    pub fn settle(&mut self) {
+        match self {
+            Self::MomentsBy(groups) => groups.settle(),
+            Self::Survey(groups) => groups.settle(),
+            _ => {}
         }
     }
 
     /// Closes a scan. Returns whether the statistic is complete; if not, it is ready to start the next scan.
     pub fn finish(&mut self) -> bool {
+        self.settle();
         match self {
-            Self::Counts(_) | Self::Moments(..) | Self::Variety(_) | Self::Fingerprint(_) => return true,
+            Self::Counts(_) | Self::Moments(..) | Self::MomentsBy(_) | Self::Variety(_) | Self::Fingerprint(_) => {
+                return true;
+            }
             Self::Sample(sample) => return sample.finish(),
-            Self::Survey(shares, groups) => {
-                *self = Self::Search(shares.clone(), groups.map(|group| group.finish(shares)))
+
+            Self::Survey(groups) => {
+                let (shares, mut few) = (groups.blank().shares.clone(), Vec::new());
+                let searches = groups.finish(|group| {
+                    group.map_or_else(
+                        |values| {
+                            few.clear();
+                            few.extend(values.iter().filter(|value| value.is_finite()));
+                            Search::among(&shares, &mut few)
+                        },
+                        Survey::finish,
+                    )
+                });
+                *self = Self::Search(shares, searches);
             }
             Self::Search(_, groups) => groups.groups_mut().iter_mut().for_each(Search::advance),
         }

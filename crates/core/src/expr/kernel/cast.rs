@@ -17,7 +17,13 @@ pub fn apply(column: &Column, from: Type, to: Type, out: &mut Column) {
         (Boolean, Integer) => map(column.booleans(), out.integers_mut(), |truth| truth.get().map(i64::from)),
         (Boolean, _) => map(column.booleans(), out.floats_mut(), |truth| truth.get().map_or(NULL, f64::from)),
         (Float, Boolean) => map(column.floats(), out.booleans_mut(), |x| (!x.is_null()).then_some(x != 0.0).into()),
-        (Float, Integer) => to_integers(column.floats(), out.integers_mut(), #[inline(always)] |x| x.trunc(), truncate),
+        (Float, Integer) => to_integers(
+            column.floats(),
+            out.integers_mut(),
+            #[inline(always)]
+            |x| x.trunc(),
+            truncate,
+        ),
         (Float, _) => map(column.floats(), out.integers_mut(), |x| truncate(x * SECOND as f64)),
         (Integer, Boolean) => map(column.integers(), out.booleans_mut(), |n| n.map(|n| n != 0).into()),
         (Integer, Float) => map(column.integers(), out.floats_mut(), |n| n.map_or(NULL, |n| n as f64)),
@@ -31,7 +37,12 @@ pub fn apply(column: &Column, from: Type, to: Type, out: &mut Column) {
 
 /// Rounds each value. `exactly` takes over in a block with one that is huge, or NaN.
 #[inline(always)]
-pub fn to_integers(values: &[f64], out: &mut Vec<Option<i64>>, round: impl Fn(f64) -> f64, exactly: impl Fn(f64) -> Option<i64>) {
+pub fn to_integers(
+    values: &[f64],
+    out: &mut Vec<Option<i64>>,
+    round: impl Fn(f64) -> f64,
+    exactly: impl Fn(f64) -> Option<i64>,
+) {
     if simd::count(values, |x| !((x.abs() < 1e15) | x.is_null())) > 0 {
         return map(values, out, exactly);
     }

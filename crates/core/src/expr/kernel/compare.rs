@@ -77,8 +77,10 @@ fn are_plain(a: &[f64], b: &[f64]) -> bool {
 
 fn less<const WANTED: bool>(left: &Column, right: &Column, out: &mut Vec<Truth>) {
     match left {
-        Column::Floats(a) if are_plain(a, right.floats()) => simd::zip_to_bytes(a, right.floats(), out, |a, b| ((a < b) == WANTED).into()),
-Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a < b) | (b.is_nan() & !a.is_nan())),
+        Column::Floats(a) if are_plain(a, right.floats()) => {
+            simd::zip_to_bytes(a, right.floats(), out, |a, b| ((a < b) == WANTED).into())
+        }
+        Column::Floats(a) => compare::<WANTED, _>(a, right.floats(), out, |a, b| (a < b) | (b.is_nan() & !a.is_nan())),
         Column::Integers(a) => compare::<WANTED, _>(a, right.integers(), out, |a, b| a.unwrap_or(0) < b.unwrap_or(0)),
         Column::Booleans(a) => compare::<WANTED, _>(a, right.booleans(), out, |a, b| a < b),
         Column::Texts(a) => compare_texts::<WANTED>(a, right.texts(), out, |a, b| a < b),

@@ -50,20 +50,20 @@ pub fn fill(table: &mut Table, job: &Job, groups: &[Field], by: &[NodeId]) -> Re
 }
 
 fn learn(ask: &mut Ask, job: &Job, by: &[NodeId]) -> Result<Learned, Halt> {
-    let float = |x: Option<f64>| x.filter(|x| !x.is_nan()).map_or(Value::Null, Value::Float);
+    let float = |x: f64| if x.is_nan() { Value::Null } else { Value::Float(x) };
+    let floats = |found: Result<(_, Vec<f64>), _>| {
+        found.map(|(keys, fills)| (Levels::combinations(by.len(), keys), fills.into_iter().map(float).collect()))
+    };
     let (x, grouped) = (job.x, !by.is_empty());
     let (overall, groups) = match job.strategy {
         Strategy::Median => {
-            let median = |quantiles: Vec<f64>| float(quantiles.first().copied());
-            let groups = grouped.then(|| ask.quantiles_by(x, &[0.5], by));
-            let groups = groups.map(|found| found.map(|(keys, all)| (keys, all.into_iter().map(median).collect())));
-            (job.interpolation.quantiles(ask, x, &[0.5]).map(median), groups)
+            let groups = grouped.then(|| floats(ask.medians(x, by)));
+            let median = job.interpolation.quantiles(ask, x, &[0.5]);
+            (median.map(|found| found.first().copied().map(float).unwrap_or_default()), groups)
         }
         Strategy::Mean => {
-            let mean = |moments: &Moments| float((moments.count() > 0).then(|| moments.mean()));
-            let groups = grouped.then(|| ask.grouped_moments(x, by, Order::Mean, mean));
-            let groups = groups.map(|found| found.map(|(keys, means)| (Levels::combinations(by.len(), keys), means)));
-            (ask.moments(x, Order::Mean).map(|moments| mean(&moments)), groups)
+            let groups = grouped.then(|| floats(ask.grouped_moments(x, by, Order::Mean, Moments::mean)));
+            (ask.moments(x, Order::Mean).map(|moments| float(moments.mean())), groups)
         }
         Strategy::Mode => {
             let groups = grouped.then(|| modes(ask, x, by));
