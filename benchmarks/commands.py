@@ -49,8 +49,8 @@ def startup(budget: float) -> bool:
         return best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True), budget)
 
     bare = python("pass")
-    imported, run = python("import samefit") - bare, best_time(command_lines(100)["run"], budget)
-    print(f"Python starts in {shown(bare)} ms. `import samefit`: {shown(imported)} ms (goal 50).")
+    imported, run = python("import samefit; samefit.Recipe") - bare, best_time(command_lines(100)["run"], budget)
+    print(f"Python starts in {shown(bare)} ms. `import samefit` and its first use: {shown(imported)} ms (goal 50).")
     print(f"`samefit run` on 100 rows: {shown(run)} ms (goal 20).")
     return imported < 0.05 and run < 0.02
 

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, NoReturn, TypeAlias, final
 
 from samefit._given import Adapted
 
@@ -10,7 +10,7 @@ _Report: TypeAlias = tuple[str, str]
 _Keeping: TypeAlias = tuple[str | None, bool, float]
 _Ran: TypeAlias = tuple[Table, Table, _Report]
 
-def main(args: Sequence[str]) -> int: ...
+def main(args: Sequence[str]) -> NoReturn: ...
 def export(fitted: Fitted, options: str) -> str: ...
 def diff(
     sides: tuple[Fitted | Table | str, Fitted | Table | str],

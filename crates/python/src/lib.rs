@@ -52,11 +52,12 @@ mod native {
         Ok(())
     }
 
+    /// Ends the process, since the command has dealt with any Ctrl-C and Python would raise for it again.
     #[pyfunction]
-    fn main(py: Python, args: Vec<OsString>) -> u8 {
+    fn main(py: Python, args: Vec<OsString>) {
         // The command answers for its peak.
         crate::memory::recycle(false);
-        py.detach(|| samefit::main(args))
+        std::process::exit(py.detach(|| samefit::main(args)).into())
     }
 
     #[pyfunction]

@@ -27,7 +27,7 @@ def files(spark: Any, location: str | os.PathLike[str]) -> Files:
 
 
 def __getattr__(name: str) -> Any:
-    # `import samefit` imports this module, and mustn't import pyspark.
+    # `from samefit import *` imports this module, and mustn't import pyspark.
     if name in ("Estimator", "Model"):
         from samefit.spark import ml
 
