@@ -103,8 +103,8 @@ def job(name: str) -> Job:
         rows = frame.lazy().cast({pl.Categorical: pl.String})
         return rows.select(peers.polars_fit(shape, rows)).collect()
 
-    # Polars flags the missing values of every column, even one that has none.
-    compared = all(shape.data[column].null_count for column in shape.few) and name != "float32"
+    # Polars flags the missing values of every column, even one that has none, and divides a constant by 0.
+    compared = all(shape.data[column].null_count for column in shape.few) and name not in ("float32", "constant")
     recipe, layout = sf.Recipe.from_dict(shape.recipe()), {"object_columns": shape.object_columns, "files": shape.files}
     return Job(recipe, shape.data, polars, compared=compared, **layout)
 

@@ -26,7 +26,7 @@ ALL = pl.all()
 
 @cache
 def table(rows: int) -> pl.DataFrame:
-    """Skewed positive floats, the same with a tenth missing, and text with about 10 and about 1,000 levels."""
+    """Skewed positive floats, the same with a tenth missing, and text with 10, 1,000 and very many levels."""
     rng = np.random.default_rng(0)
     full = {name: rng.lognormal(3, 1, rows) for name in FULL}
     noisy = [(full["a"] + values) * rng.lognormal(0, 0.2, rows) for values in full.values()]
@@ -38,6 +38,7 @@ def table(rows: int) -> pl.DataFrame:
         )
 
     texts = {name: text(name, 10 if name in FEW else 1000) for name in FEW + MANY}
+    texts["user"] = text("user", rows // 3)
     others = {"hour": rng.integers(0, 24, rows), "label": rng.normal(size=rows)}
     return pl.DataFrame({**full, **gappy, **texts, **others}, nan_to_null=True)
 
@@ -95,7 +96,10 @@ def polars_target_encode(frame: pl.DataFrame) -> pl.DataFrame:
     def outside(total: pl.Expr, name: str) -> pl.Expr:
         return total.over(name) - total.over(name, fold)
 
-    means = {name: (outside(label.sum(), name) + 10 * label.mean()) / (outside(pl.len(), name) + 10) for name in MANY}
+    means = {
+        name: (outside(label.sum(), name) + 10 * label.mean()) / (outside(pl.len(), name) + 10)
+        for name in frame.columns[:-1]
+    }
     return frame.lazy().with_columns(**means).collect()
 
 
@@ -157,6 +161,18 @@ STEPS = [
         [*GAPPY, "city"],
         sf.impute(GAPPY, by="city"),
         select(pl.col(GAPPY).fill_null(pl.col(GAPPY).median().over("city")), pl.col("city")),
+    ),
+    Timed(
+        "impute mean by two",
+        ["w", *FEW],
+        sf.impute("w", strategy="mean", by=FEW),
+        lambda frame: frame.with_columns(pl.col("w").fill_null(pl.col("w").mean().over(FEW))),
+    ),
+    Timed(
+        "impute median by user",
+        ["w", "user"],
+        sf.impute("w", by="user"),
+        lambda f: f.with_columns(pl.coalesce("w", pl.col("w").median().over("user"), pl.col("w").median())),
     ),
     Timed(
         "impute expression",
@@ -250,6 +266,14 @@ STEPS = [
         lambda X: skp.TargetEncoder(smooth=10.0, target_type="continuous").fit_transform(
             X[:, :-1], X[:, -1].astype(float)
         ),
+        compared=False,
+        target="label",
+    ),
+    Timed(
+        "target_encode user",
+        ["user", "label"],
+        {"target_encode": {"smooth": 10}},
+        polars_target_encode,
         compared=False,
         target="label",
     ),
