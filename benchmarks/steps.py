@@ -166,7 +166,7 @@ STEPS = [
         "impute mean by two",
         ["w", *FEW],
         sf.impute("w", strategy="mean", by=FEW),
-        lambda frame: frame.with_columns(pl.col("w").fill_null(pl.col("w").mean().over(FEW))),
+        lambda f: f.with_columns(pl.coalesce("w", pl.col("w").mean().over(FEW), pl.col("w").mean())),
     ),
     Timed(
         "impute median by user",

@@ -40,7 +40,8 @@ def test_the_same_kind_of_table_comes_back(make, read):
 
 
 def test_importing_loads_no_frame_library():
-    script = "import sys; from samefit import *; print(*{'numpy', 'pandas', 'polars', 'pyarrow', 'pyspark'} & set(sys.modules))"
+    libraries = {"numpy", "pandas", "polars", "pyarrow", "pyspark"}
+    script = f"import sys; from samefit import *; print(*{libraries} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
