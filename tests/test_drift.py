@@ -138,3 +138,8 @@ def test_a_segment_that_grew_is_the_cause():
 def test_a_table_with_infinities_is_like_itself():
     table = pa.table({"x": np.where(np.arange(5000) % 10 == 0, np.inf, np.random.default_rng(0).normal(size=5000))})
     assert sf.drift(table, table).findings == []
+
+
+def test_a_fitted_file_is_no_baseline(samefit, tmp_path):
+    sf.Recipe(sf.impute()).fit(DATA / "penguins.csv").save(tmp_path / "fitted.json")
+    assert "is a fitted file" in samefit("drift", "fitted.json", DATA / "penguins.csv", code=2).stderr

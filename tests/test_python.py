@@ -207,3 +207,46 @@ def test_fit_transform_refuses_what_fit_does_after_target_encoding():
     for call in (recipe.fit, recipe.fit_transform):
         with pytest.raises(sf.InvalidValueError):
             call(rows)
+
+
+def test_long_keys_count_against_the_memory_limit():
+    table = pa.table({"key": [f"{row:02000}" for row in range(50_000)]})
+    with pytest.raises(sf.DataError, match="memory limit"):
+        sf.Recipe(sf.frequency("key")).fit(table, memory="300MB", threads=1)
+
+
+def test_the_medians_of_many_drifting_groups_are_exact():
+    rows = np.arange(4_000_000)
+    table = pa.table({"group": rows % 600, "x": rows.astype(float)})
+    fitted = sf.Recipe(sf.impute("x", by="group")).fit(table)
+    filled = fitted.transform(pa.table({"group": np.arange(600), "x": pa.nulls(600, pa.float64())}))
+    assert filled["x"].to_pylist() == [np.median(rows[group::600]) for group in range(600)]
+
+
+@pytest.mark.parametrize("kind", [pa.decimal128(38, 0), pa.decimal256(50, 0)])
+def test_ids_held_as_decimals_stay_apart(kind):
+    ids = [10**18 + at for at in (1, 2, 1, 2)]
+    table = pa.table({"id": pa.array(map(decimal.Decimal, ids), kind), "x": [1, 5, None, None]})
+    fitted, out = sf.Recipe(sf.impute("x", by="id"), sf.derive(text="cast(id as string)")).fit_transform(table)
+    assert out.to_pydict() == {"id": ids, "x": [1, 5, 1, 5], "text": list(map(str, ids))}
+    assert [fitted.transform_one(row) for row in table.to_pylist()] == out.to_pylist()
+    assert fitted.transform(table.to_pandas())["x"].tolist() == [1, 5, 1, 5]
+    huge = pa.table({"id": pa.array([decimal.Decimal(10**30)], kind), "x": [1]})
+    assert sf.Recipe(sf.log("id", kind="log10")).fit_transform(huge)[1]["id"].to_pylist() == [30]
+    assert sf.profile(huge).columns["id"]["numbers"]["max"] == 1e30
+    with pytest.raises(sf.DataError, match="too large for 64 bits"):
+        fitted.transform(huge)
+
+
+def test_nanoseconds_never_let_a_join_read_the_future():
+    rows, quotes = (pa.table({"who": [1], "at": pa.array([at], pa.timestamp("ns"))}) for at in (100, 900))
+    tables = {"quotes": quotes.append_column("price", [[9.0]])}
+    with pytest.raises(sf.DataError, match="finer than a microsecond"):
+        sf.Recipe(sf.asof_join("quotes", by="who", time="at")).fit_transform(rows, tables=tables)
+
+
+@pytest.mark.parametrize("strategy", ["median", "mean", "mode"])
+def test_gaps_in_groups_that_the_fit_lacked_are_counted(strategy):
+    fitted = sf.Recipe(sf.impute("x", strategy=strategy, by="k")).fit(pa.table({"k": ["a", "b"], "x": [1.0, None]}))
+    run = fitted.run(pa.table({"k": ["a", "b", "A", "A"], "x": [None, None, None, 2.0]}))
+    assert (run.summary.count("filled"), run.summary.count("unseen")) == (3, 1)

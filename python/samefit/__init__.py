@@ -18,11 +18,12 @@ else:
 
         if name in ("sklearn", "spark", "store"):
             return import_module(f"samefit.{name}")
-        if name in ("__all__", "__version__") or not name.startswith("_"):
+        if "__all__" not in globals() and (name in ("__all__", "__version__") or not name.startswith("_")):
             modules = [import_module("samefit._api"), import_module("samefit._steps")]
             offered = {public: getattr(module, public) for module in modules for public in module.__all__}
             version = import_module("samefit._native").VERSION
-            globals().update(offered, __all__=[*offered, "spark", "store"], __version__=version)
+            loaded = offered | {"__version__": version, "__all__": [*offered, "spark", "store"]}
+            globals().update(loaded | globals())
         if name not in globals():
             raise AttributeError(f"module 'samefit' has no attribute {name!r}")
         return globals()[name]

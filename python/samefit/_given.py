@@ -10,13 +10,16 @@ from samefit._errors import DataError, RecipeError
 from samefit._frames import adapt
 
 
-class Given(TypedDict, total=False):
+class Beside(TypedDict, total=False):
     history: Any
     """The rows that came before the input's, as any table or a path; or False if there are none."""
     tables: Mapping[str, Any] | None
     """The tables that steps join, by name."""
     as_of: Any
     """The time that `aggregate` and `complete` are as of: a date, a datetime, text or a number."""
+
+
+class Given(Beside, total=False):
     functions: Mapping[str, Callable[[Any], Any]] | None
     """The functions that `call` steps name."""
     in_sample: bool

@@ -96,3 +96,10 @@ def test_cross_validation_chooses_among_recipes(spark, tmp_path):
     )
     validator.fit(to_spark(spark, DATA)).save(str(tmp_path / "chosen"))
     assert CrossValidatorModel.load(str(tmp_path / "chosen")).bestModel.stages[0].fitted.feature_names == ["change"]
+
+
+def test_a_stage_takes_the_tables_that_it_joins(spark):
+    tables = {"ages": pa.table({"id": DATA["id"], "twice": DATA["id"].to_numpy() * 2.0})}
+    joining, frame = sf.Recipe(sf.select("id"), sf.join("ages", by="id")), to_spark(spark, DATA)
+    model = Pipeline(stages=[sf.spark.Estimator(joining, vector=None, tables=tables)]).fit(frame)
+    assert {row.twice - 2 * row.id for row in model.transform(frame).collect()} == {0}

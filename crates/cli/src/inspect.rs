@@ -247,6 +247,10 @@ pub fn run(command: &Inspect, terminal: &Terminal) -> Result<bool> {
 /// `None` if the location is a table's. JSON Lines may be named as a profile is.
 pub fn saved_profile(location: &str) -> Result<Option<Profile>> {
     let is_json = Form::of(location).is_ok_and(|form| form == Form::Json);
+    if is_json && samefit_io::is_fitted(location) {
+        let advice = "A baseline is the training table, or the JSON that `profile` saved of it.";
+        return Err(samefit_core::Error::file(format!("{location} is a fitted file. {advice}")));
+    }
     if !is_json || !samefit_io::read_start(location, Profile::TELLING_BYTES).is_ok_and(|start| Profile::starts(&start))
     {
         return Ok(None);

@@ -1,8 +1,10 @@
-//! The statistics and blocks of values that `samefit-inspect` builds on. They may change in any release.
+//! The statistics and blocks of values that the other crates build on. They may change in any release.
 
 pub use crate::column::{Cell, Column, Truth};
+pub use crate::fit::garbled;
 pub use crate::keys::{Key, Keys, key_at};
 pub use crate::levels::Levels;
+pub use crate::parallel::lock;
 pub use crate::plan::Inputs;
 pub use crate::probe::{Change, Probe};
 pub use crate::run::{Input, load};

@@ -19,7 +19,7 @@ use crate::time;
 pub enum Type {
     Boolean,
     Integer,
-    /// Decimals too.
+    /// Decimals with places too.
     Float,
     Text,
     Date,
@@ -55,10 +55,20 @@ impl Type {
             DataType::Timestamp(_, None) => Self::Timestamp,
             DataType::Timestamp(_, Some(_)) => Self::Instant,
             DataType::Dictionary(_, values) => Self::of(values),
+            // Databases hold ids so, and a float would merge them.
+            DataType::Decimal32(_, 0)
+            | DataType::Decimal64(_, 0)
+            | DataType::Decimal128(_, 0)
+            | DataType::Decimal256(_, 0) => Self::Integer,
             other if other.is_integer() => Self::Integer,
             other if other.is_numeric() => Self::Float,
             _ => Self::Other,
         }
+    }
+
+    /// Whether a column holds integers that may not fit in 64 bits with a sign.
+    pub fn may_overflow(data_type: &DataType) -> bool {
+        matches!(data_type, DataType::UInt64 | DataType::Decimal128(19.., 0) | DataType::Decimal256(19.., 0))
     }
 
     /// The Arrow type of a computed column.

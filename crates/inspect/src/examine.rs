@@ -113,7 +113,7 @@ pub fn examine(table: &dyn Table, request: &Request) -> Result<Examined> {
     let only: Option<std::collections::HashSet<_>> = request.only.map(|names| names.iter().collect());
     let fields = schema.fields().iter().filter(|field| only.as_ref().is_none_or(|only| only.contains(field.name())));
     // The core's integers are signed.
-    let read_as = |ty: &DataType| if *ty == DataType::UInt64 { Type::Float } else { Type::of(ty) };
+    let read_as = |ty: &DataType| if Type::may_overflow(ty) { Type::Float } else { Type::of(ty) };
     let (jobs, types): (Vec<_>, Vec<_>) =
         fields.map(|field| (Job::new(field.name(), read_as(field.data_type())), Type::of(field.data_type()))).unzip();
     if jobs.is_empty() {

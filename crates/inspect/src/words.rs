@@ -1,17 +1,9 @@
 //! Numbers and names, as a reader wants them.
 
 use samefit_core::{Type, Value};
+pub use samefit_core::{amount, grouped as count};
 
 use crate::cells::from_number;
-
-pub fn count(count: u64) -> String {
-    if count < 1000 { count.to_string() } else { format!("{},{:03}", self::count(count / 1000), count % 1000) }
-}
-
-/// "1 row", "2,000 rows".
-pub fn amount(amount: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(amount), if amount == 1 { "" } else { "s" })
-}
 
 /// To five digits, or all those before the point.
 pub fn number(x: f64) -> String {

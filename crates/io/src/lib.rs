@@ -21,10 +21,10 @@ mod table;
 mod text;
 
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use samefit_core::read::{Inferred, Read};
+use samefit_core::toolkit::lock;
 use samefit_core::{Error, Fitted, Recipe, Result, Settings, Source, Type};
 
 use crate::format::Format;
@@ -69,11 +69,6 @@ fn open_rows(format: Format, inputs: Vec<Input>, request: &Request) -> Result<Bo
         Format::Excel => excel::open(inputs, request),
         _ => text::open(inputs, request),
     }
-}
-
-/// A panic on another thread is passed on when that is joined, so its poison adds nothing.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Reads a recipe or a fitted file.
@@ -180,7 +175,13 @@ pub fn is_fitted(location: &str) -> bool {
 /// Opens a fitted file, or `name@version` in a [`Store`].
 pub fn load_fitted(location: &str) -> Result<Fitted> {
     let path = Reference::resolve(location)?.map_or_else(|| location.into(), |reference| reference.path());
-    Fitted::from_json(&read_text(&path)?).map_err(|mut error| {
+    let text = read_text(&path).map_err(|mut error| {
+        if !location.contains(['.', '/', '@']) && location != "-" {
+            error.message += &format!(" For a version in the store, write `{location}@latest`.");
+        }
+        error
+    })?;
+    Fitted::from_json(&text).map_err(|mut error| {
         error.message = format!("{location}: {}", error.message);
         error
     })

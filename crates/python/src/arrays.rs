@@ -96,7 +96,7 @@ pub fn from_objects(name: &str, objects: &[Bound<PyAny>], markers: &[Value]) -> 
 }
 
 pub fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
-    Ok(arrow_cast::cast(array, to)?)
+    Ok(arrow_cast::cast_with_options(array, to, &arrow_cast::CastOptions { safe: false, ..Default::default() })?)
 }
 
 /// One column's values, in the form that NumPy will take over. Times are counts of their unit.

@@ -31,6 +31,7 @@ fn uncommon(object: &Bound<PyAny>) -> PyResult<Option<Value>> {
         "NAType" | "NaTType" => Some(Value::Null),
         "bool" | "bool_" => Some(Value::Boolean(object.is_truthy()?)),
         "datetime64" => Some(time(object.str()?.to_string()).unwrap_or_default()),
+        "Decimal" if let Ok(whole) = object.str()?.to_str()?.parse() => Some(Value::Integer(whole)),
         "ndarray" | "timedelta64" => None,
         _ if object.hasattr("toordinal")? => time(object.call_method0("isoformat")?.extract()?),
         _ if object.hasattr("__index__")? => uncommon(&object.call_method0("__index__")?)?,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyspark import ml
 from pyspark.ml.param import Param, Params
@@ -12,7 +12,11 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
 from samefit._errors import RecipeError
 from samefit._fitted import Fitted
+from samefit._given import Beside
 from samefit._recipe import Recipe
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Functions = Mapping[str, Callable[[Any], Any]] | None
 
@@ -30,6 +34,8 @@ class _Stage(Params, DefaultParamsReadable[Any], DefaultParamsWritable):
     vector = _param("vector", "the column that holds the features as a vector, or None for a column each")
     functions: Functions
     """Those that `call` steps name. Code isn't saved, so set them again on a stage that was loaded."""
+    given: Beside
+    """`history`, `tables` and `as_of`, which aren't saved either."""
 
 
 class Estimator(ml.Estimator["Model"], _Stage):
@@ -38,10 +44,14 @@ class Estimator(ml.Estimator["Model"], _Stage):
     recipe = _param("recipe", "the samefit recipe", _recipe_text)
 
     def __init__(
-        self, recipe: Recipe | None = None, vector: str | None = "features", functions: Functions = None
+        self,
+        recipe: Recipe | None = None,
+        vector: str | None = "features",
+        functions: Functions = None,
+        **given: Unpack[Beside],
     ) -> None:
         super().__init__()
-        self.functions = functions
+        self.functions, self.given = functions, given
         self._set(vector=vector)
         if recipe is not None:
             self._set(recipe=recipe)
@@ -55,7 +65,8 @@ class Estimator(ml.Estimator["Model"], _Stage):
                 "A Spark ML pipeline transforms its training rows as it does new ones, so `target_encode` would give "
                 "each its own label. Train on what `recipe.fit_transform(frame, vector=...)` gives instead."
             )
-        return Model(recipe.fit(dataset, functions=self.functions), self.getOrDefault(self.vector), self.functions)
+        fitted = recipe.fit(dataset, functions=self.functions, **self.given)
+        return Model(fitted, self.getOrDefault(self.vector), self.functions, **self.given)
 
 
 class Model(ml.Model, _Stage):
@@ -64,10 +75,14 @@ class Model(ml.Model, _Stage):
     fittedFile = _param("fittedFile", "the text of the samefit fitted file")
 
     def __init__(
-        self, fitted: Fitted | None = None, vector: str | None = "features", functions: Functions = None
+        self,
+        fitted: Fitted | None = None,
+        vector: str | None = "features",
+        functions: Functions = None,
+        **given: Unpack[Beside],
     ) -> None:
         super().__init__()
-        self.functions = functions
+        self.functions, self.given = functions, given
         self._set(vector=vector)
         if fitted is not None:
             self._set(fittedFile=fitted.to_json())
@@ -78,4 +93,6 @@ class Model(ml.Model, _Stage):
         return Fitted.from_json(self.getOrDefault(self.fittedFile))
 
     def _transform(self, dataset: Any) -> Any:
-        return self.fitted.transform(dataset, vector=self.getOrDefault(self.vector), functions=self.functions)
+        return self.fitted.transform(
+            dataset, vector=self.getOrDefault(self.vector), functions=self.functions, **self.given
+        )

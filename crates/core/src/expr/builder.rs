@@ -172,6 +172,7 @@ impl<'a> Builder<'a> {
             (Some(_), ..) => "an interval".into(),
             (_, Some(value), _) => format!("{} ({})", value.quoted(), term.ty),
             (_, _, Some(name)) => format!("`{name}` ({})", term.ty),
+            _ if term.ty == Type::Other => format!("a column {}", term.ty),
             _ => term.ty.to_string(),
         }
     }

@@ -209,7 +209,9 @@ impl<'a> Pass<'_, 'a> {
             nodes.extend(joined.as_ref().map(|column| Some(read(column))));
         }
         let reader = Reader::new(self.planned.recipe, &graph, &**self.table(lookup)?, Vec::new(), &nodes);
-        Ok((reader.map_err(|error| lookup.blame(error))?, columns))
+        let times = lookup.as_of.iter().flat_map(|as_of| as_of.known_at.iter().chain([&as_of.time]));
+        let times: Vec<_> = times.map(|(name, _)| name).collect();
+        Ok((reader.map_err(|error| lookup.blame(error))?.needing_every_digit(&times), columns))
     }
 
     fn look_up(&self, lookup: &Lookup, rows: &Rows<'a>) -> Result<Passed<'a>> {

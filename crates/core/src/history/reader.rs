@@ -48,6 +48,12 @@ impl<'a> Reader<'a> {
         Ok(Self { recipe, source, program, binding, wanted, width: nodes.len() })
     }
 
+    /// Refuses times in these columns that rounding down would move.
+    pub fn needing_every_digit(mut self, names: &[&String]) -> Self {
+        self.program.inputs.iter_mut().for_each(|input| input.needs_every_digit = names.contains(&&input.name));
+        self
+    }
+
     /// `work` runs on the parts side by side, and `commit` takes its results in order. Gives what the checks counted.
     pub fn read<T: Send>(
         &self,

@@ -30,6 +30,10 @@ impl LongKeys {
         self.len
     }
 
+    pub fn bytes(&self) -> usize {
+        self.records.len()
+    }
+
     /// Whether it has outgrown a core's own caches.
     pub fn is_large(&self) -> bool {
         self.records.len() > 1 << 19

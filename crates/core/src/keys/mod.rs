@@ -42,6 +42,11 @@ impl Keys {
         self.len() == 0
     }
 
+    /// How much the keys that aren't short take.
+    pub fn long_bytes(&self) -> usize {
+        self.long.bytes()
+    }
+
     pub fn reserve(&mut self, keys: usize) {
         self.short.reserve(keys);
     }

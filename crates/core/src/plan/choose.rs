@@ -55,6 +55,7 @@ impl Table<'_> {
                 None if field.ty == Type::Text => {
                     "If it holds numbers, `cast` it first. If it holds categories, encode it."
                 }
+                None if field.ty == Type::Other => "Convert it before samefit reads it: a UUID, say, to text.",
                 None => "Make a column that suits with `derive` or `cast`.",
             };
             let message = format!("`{name}` is {}, and this step needs {}. {advice}", field.ty, suits.needs);

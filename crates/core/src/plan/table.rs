@@ -353,6 +353,11 @@ impl<'a> Table<'a> {
         self.unmade.insert(name.into());
     }
 
+    /// The values in which to look for a column's gaps. Later rows may hold fractions where the fit's held integers.
+    pub fn for_gaps(&mut self, field: &Field) -> NodeId {
+        if field.ty == Type::Integer { self.graph.float(field.node) } else { field.node }
+    }
+
     pub fn is_kept(&self, name: &str) -> bool {
         self.recipe.keep().iter().any(|kept| kept == name)
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{self as arrow, ArrowPrimitiveType, DecimalType};
 use arrow_array::{Array, RecordBatch, downcast_integer_array};
-use arrow_buffer::NullBuffer;
+use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Schema, TimeUnit};
 
 use super::ahead::Ahead;
@@ -152,6 +152,14 @@ pub fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Colu
     let actual = Type::of(array.data_type());
     let too_large =
         || Error::data(format!("`{}` holds a value too large for 64 bits. Convert it to text first.", input.name));
+    if input.needs_every_digit && has_nanoseconds(array, rows.clone()) {
+        let message = format!(
+            "`{}` has times finer than a microsecond, so a row could match one that came just after it. Round these times up \
+             to microseconds first, as `.dt.ceil(\"us\")` does in pandas.",
+            input.name
+        );
+        return Err(Error::data(message).in_column(&input.name));
+    }
     if actual == input.ty || (actual, input.ty) == (Type::Integer, Type::Float) {
         return read(array, rows, out).ok_or_else(|| too_large().in_column(&input.name));
     }
@@ -159,6 +167,11 @@ pub fn load(array: &dyn Array, rows: Range<usize>, input: &Input, out: &mut Colu
     read(array, rows, &mut own).ok_or_else(too_large)?;
     out.clear();
     (0..own.len()).try_for_each(|row| push_converted(&own.value(row, actual), input, out))
+}
+
+fn has_nanoseconds(array: &dyn Array, mut rows: Range<usize>) -> bool {
+    let times = array.as_primitive_opt::<arrow::TimestampNanosecondType>();
+    times.is_some_and(|times| rows.any(|row| times.value(row) % 1000 != 0 && times.is_valid(row)))
 }
 
 /// Overwrites `out`, which suits the array's type. `None` if a value doesn't fit.
@@ -199,6 +212,10 @@ fn read(array: &dyn Array, rows: Range<usize>, out: &mut Column) -> Option<()> {
             U::Microsecond => integers(array.as_primitive::<arrow::TimestampMicrosecondType>(), rows, out, Some)?,
             U::Nanosecond => scaled::<arrow::TimestampNanosecondType>(array, rows, out, 1, 1000)?,
         },
+        (D::Decimal32(..), Column::Integers(out)) => whole_decimals::<arrow::Decimal32Type>(array, rows, out)?,
+        (D::Decimal64(..), Column::Integers(out)) => whole_decimals::<arrow::Decimal64Type>(array, rows, out)?,
+        (D::Decimal128(..), Column::Integers(out)) => whole_decimals::<arrow::Decimal128Type>(array, rows, out)?,
+        (D::Decimal256(..), Column::Integers(out)) => whole_decimals::<arrow::Decimal256Type>(array, rows, out)?,
         (_, Column::Integers(out)) => downcast_integer_array!(
             array => integers(array, rows, out, |n| i128::from(n).try_into().ok())?,
             _ => unreachable!("only integers and times are read as integers"),
@@ -244,12 +261,15 @@ fn decimals<T: DecimalType>(array: &dyn Array, rows: Range<usize>, scale: i8, ou
 where
     T::Native: std::fmt::Display,
 {
-    use arrow_buffer::ArrowNativeType;
     let power = (0..=22).contains(&scale).then(|| 10u128.pow(scale as u32) as f64);
     floats::<T>(array, rows, out, |digits| match (digits.to_i64(), power) {
         (Some(digits), Some(power)) if digits.unsigned_abs() < 1 << 53 => digits as f64 / power,
         _ => format!("{digits}e{}", -i32::from(scale)).parse().unwrap_or(NULL),
     });
+}
+
+fn whole_decimals<T: DecimalType>(array: &dyn Array, rows: Range<usize>, out: &mut Vec<Option<i64>>) -> Option<()> {
+    integers(array.as_primitive::<T>(), rows, out, ArrowNativeType::to_i64)
 }
 
 #[inline(always)]

@@ -35,6 +35,8 @@ pub struct Input {
     /// The values of that type that mean missing.
     pub markers: Vec<Value>,
     written: Vec<Value>,
+    /// Whether a time that is finer than a microsecond is refused, and not rounded down.
+    pub needs_every_digit: bool,
 }
 
 impl Input {
@@ -46,7 +48,13 @@ impl Input {
             _ => marker.to_type(ty),
         };
         let written = if is_staged(name) { Vec::new() } else { read.markers(name).to_vec() };
-        Self { name: name.into(), ty, markers: written.iter().filter_map(convert).collect(), written }
+        Self {
+            name: name.into(),
+            ty,
+            markers: written.iter().filter_map(convert).collect(),
+            written,
+            needs_every_digit: false,
+        }
     }
 
     /// Whether a value of another type than the column's means missing.

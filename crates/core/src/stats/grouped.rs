@@ -62,6 +62,11 @@ impl<S> Grouped<S> {
         numbers
     }
 
+    /// How many groups it has, and how many bytes their long keys take.
+    pub fn size(&self) -> (usize, usize) {
+        (self.groups.len(), self.keys.long_bytes())
+    }
+
     /// By their numbers, which follow no fixed order.
     pub fn groups(&self) -> &[S] {
         &self.groups

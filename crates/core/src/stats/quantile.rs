@@ -13,6 +13,8 @@ use crate::simd;
 
 /// The most values that one bracket keeps.
 const MOST_KEPT: usize = 1 << 18;
+/// The most that all the brackets of a later scan keep, unless there are over a thousand.
+const MOST_KEPT_IN_ALL: usize = 1 << 22;
 const MOST_SAMPLED: usize = 1 << 11;
 
 /// One in about every `stride` of the values pushed.
@@ -71,11 +73,12 @@ struct Bracket {
     /// Zero if the ends are equal.
     on_high: u64,
     kept: Thinned,
+    most_kept: usize,
 }
 
 impl Bracket {
     fn new(low: f64, high: f64) -> Self {
-        Self { low, high, below: 0, on_low: 0, inside: 0, on_high: 0, kept: Thinned::EMPTY }
+        Self { low, high, below: 0, on_low: 0, inside: 0, on_high: 0, kept: Thinned::EMPTY, most_kept: MOST_KEPT }
     }
 
     #[inline]
@@ -102,10 +105,10 @@ impl Bracket {
             self.on_high += copies;
         } else if x < self.high {
             self.inside += 1;
-            if self.kept.stride == 1 && self.kept.values.len() < MOST_KEPT {
+            if self.kept.stride == 1 && self.kept.values.len() < self.most_kept {
                 self.kept.values.push(x);
             } else {
-                self.kept.extend(&[x], MOST_KEPT);
+                self.kept.extend(&[x], self.most_kept);
             }
         }
     }
@@ -272,6 +275,13 @@ impl Search {
         self.ranks.iter_mut().filter_map(|(_, state)| Some(&mut **state.as_mut().err()?))
     }
 
+    /// Shares out the memory of the next scan. Too little costs a scan, never the answer.
+    pub fn ration(searches: &mut [Self]) {
+        let open = searches.iter_mut().flat_map(Self::brackets).count();
+        let most = (MOST_KEPT_IN_ALL / open.max(1)).clamp(2 * MOST_SAMPLED, MOST_KEPT);
+        searches.iter_mut().flat_map(Self::brackets).for_each(|bracket| bracket.most_kept = most);
+    }
+
     pub fn is_done(&self) -> bool {
         self.ranks.iter().all(|(_, state)| state.is_ok())
     }
@@ -286,7 +296,7 @@ impl Search {
             ours.on_low += theirs.on_low;
             ours.inside += theirs.inside;
             ours.on_high += theirs.on_high;
-            ours.kept.merge(theirs.kept, MOST_KEPT);
+            ours.kept.merge(theirs.kept, ours.most_kept);
         }
     }
 

@@ -11,13 +11,14 @@ const ALWAYS_ALLOWED: u64 = 256 << 20;
 impl Stat {
     /// How many levels or groups it has after `rows` rows, and about how many bytes they take at their peak.
     fn size(&self, rows: u64) -> (usize, u64) {
-        let (groups, each, kept) = match self {
-            Self::Counts(groups) => (groups.groups().len(), 200, 0),
-            Self::MomentsBy(pooled) => (pooled.groups().groups().len(), 350, 32),
-            Self::Survey(pooled) => (pooled.groups().groups().len(), 350, 4096),
-            _ => (0, 0, 0),
+        let ((groups, key_bytes), each, kept) = match self {
+            Self::Counts(groups) => (groups.size(), 200, 0),
+            Self::MomentsBy(pooled) => (pooled.groups().size(), 350, 32),
+            Self::Survey(pooled) => (pooled.groups().size(), 350, 4096),
+            _ => ((0, 0), 0, 0),
         };
-        (groups, groups as u64 * each + 12 * rows.min(groups as u64 * kept))
+        // A key is held again as a learned value, in that one's index, and in the fitted file's text.
+        (groups, groups as u64 * each + 4 * key_bytes as u64 + 12 * rows.min(groups as u64 * kept))
     }
 }
 

@@ -139,6 +139,8 @@ impl Stat {
             }
             Self::Search(_, groups) => groups.groups_mut().iter_mut().for_each(Search::advance),
         }
-        matches!(self, Self::Search(_, groups) if groups.groups().iter().all(Search::is_done))
+        let Self::Search(_, groups) = self else { unreachable!("the others are complete") };
+        Search::ration(groups.groups_mut());
+        groups.groups().iter().all(Search::is_done)
     }
 }

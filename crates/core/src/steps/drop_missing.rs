@@ -51,7 +51,7 @@ impl Step for DropMissing {
         };
         let mut gaps = Vec::new();
         for field in &fields {
-            let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
+            let value = table.for_gaps(field);
             gaps.push(table.missing(value));
         }
         // Where any gap drops a row, one in the target needn't stop the others from applying at transform.

@@ -5,7 +5,6 @@ use super::Step;
 use crate::error::Result;
 use crate::plan::{Suits, Table};
 use crate::recipe::Columns;
-use crate::types::Type;
 
 /// Adds `<column>_missing` for each column: 1 where it is missing, else 0.
 ///
@@ -17,7 +16,7 @@ pub struct FlagMissing(Columns);
 impl Step for FlagMissing {
     fn plan(&self, table: &mut Table) -> Result<()> {
         for field in table.choose(&self.0, Suits::PLAIN)? {
-            let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
+            let value = table.for_gaps(&field);
             table.add_missing_flag(&field, value)?;
         }
         Ok(())

@@ -6,7 +6,6 @@ use super::{Keys, Step};
 use crate::error::Result;
 use crate::plan::{Effect, Problem, Suits, Table, Test, When};
 use crate::recipe::{Columns, Invalid, options};
-use crate::types::Type;
 
 /// A rule, as a Spark SQL condition, that every row must meet. A row where it is false or missing is an error or, with
 /// `invalid: quarantine`, goes to the rejects. `{present: COLUMNS}` is the rule that none of these is missing.
@@ -54,7 +53,7 @@ impl Step for Require {
             }
             Self::Present(Present { present }) => {
                 table.choose(present, Suits::PLAIN)?.into_iter().try_for_each(|field| {
-                    let value = if field.ty == Type::Integer { table.graph.float(field.node) } else { field.node };
+                    let value = table.for_gaps(&field);
                     let when = if table.is_from_label(value) { When::Fit } else { When::Always };
                     let condition = format!("{} is not null", field.name);
                     let test = Test { failing: table.missing(value), when, read: vec![field] };

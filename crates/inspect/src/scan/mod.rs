@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow_array::{ArrayRef, RecordBatch};
 use samefit_core::read::Read;
-use samefit_core::toolkit::{Column, Input, Moments, Stat, simd};
-use samefit_core::{Error, Fitted, Part, Progress, Result, Settings, Source, Type, map_in_order};
+use samefit_core::toolkit::{Column, Input, Moments, Stat, garbled, simd};
+use samefit_core::{Fitted, Part, Progress, Result, Settings, Source, Type, map_in_order};
 use serde::{Deserialize, Serialize};
 
 pub use self::census::Census;
@@ -113,10 +113,6 @@ impl Partial {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         postcard::from_bytes(bytes).map_err(garbled)
     }
-}
-
-fn garbled(error: impl std::fmt::Display) -> Error {
-    Error::data(format!("A message between the processes of a scan can't be read ({error}). Do all run one version?"))
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use arrow_schema::{DataType, Schema};
+use arrow_schema::Schema;
 use indexmap::IndexMap;
 use samefit_core::{AMBIGUOUS_KEY, Type};
 use serde_json::json;
@@ -87,7 +87,7 @@ impl Advice {
         (self.spare, self.taken) = (FEW, columns.iter().map(|column| column.name.clone()).collect());
         let is_ambiguous = |at: usize| schema.field(at).metadata().contains_key(AMBIGUOUS_KEY);
         let is_huge = |at: usize| {
-            *schema.field(at).data_type() == DataType::UInt64
+            Type::may_overflow(schema.field(at).data_type())
                 && columns[at].numbers.as_ref().is_some_and(|numbers| numbers.max >= EXACT_IN_FLOATS)
         };
         let fitted_rows = fitted_rows(examined, target);

@@ -153,6 +153,7 @@ fn type_of(values: &[&str]) -> Type {
 pub fn retype(columns: &mut IndexMap<String, Field>, request: &Request, all_seen: bool) -> Result<()> {
     for (name, &ty) in &request.read.types {
         match columns.get_mut(name) {
+            Some(field) if ty == Type::Integer && field.data_type().is_decimal() => field.set_data_type(ty.arrow()),
             Some(field) if Type::of(field.data_type()) == ty && all_seen => {}
             Some(field) => *field = field.clone().with_data_type(ty.arrow()).with_nullable(true),
             None if !all_seen => drop(columns.insert(name.clone(), Field::new(name, ty.arrow(), true))),

@@ -108,7 +108,8 @@ fn cast_without_loss(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         array = cast(&cast(&array, &DataType::Int64)?, &DataType::Timestamp(*unit, zone.clone()))?;
     }
     let converted = cast(&array, to)?;
-    let exact = matches!(target, Type::Text | Type::Other) || (from == Type::Float && *to == DataType::Float64);
+    let exact = matches!(target, Type::Text | Type::Other)
+        || ((from == Type::Float || array.data_type().is_decimal()) && *to == DataType::Float64);
     let back = if exact { None } else { Some(cast(&converted, array.data_type())?) };
     if converted.logical_null_count() == array.logical_null_count()
         && back.as_ref().is_none_or(|back| *back == array.clone())

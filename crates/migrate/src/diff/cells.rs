@@ -29,17 +29,11 @@ pub fn is_numeric(ty: Type) -> bool {
 
 impl Form {
     pub fn of(a: &DataType, b: &DataType) -> Self {
-        let is_whole = |ty: &DataType| {
-            ty.is_integer()
-                || matches!(ty, DataType::Decimal64(_, 0) | DataType::Decimal128(_, 0) | DataType::Decimal256(_, 0))
-        };
-        let is_wide = |ty: &DataType| *ty == DataType::UInt64 || !ty.is_integer();
         match (Type::of(a), Type::of(b)) {
             (Type::Null, Type::Null) => Self::Texts,
             (Type::Null, _) => Self::of(b, b),
             (_, Type::Null) => Self::of(a, a),
-            // These may not fit in 64 bits with a sign.
-            _ if is_whole(a) && is_whole(b) && (is_wide(a) || is_wide(b)) => Self::Texts,
+            (Type::Integer, Type::Integer) if Type::may_overflow(a) || Type::may_overflow(b) => Self::Texts,
             (Type::Float, other) | (other, Type::Float) if is_numeric(other) => {
                 Self::Floats { has_integers: other != Type::Float }
             }

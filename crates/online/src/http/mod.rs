@@ -11,9 +11,10 @@ mod version;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use samefit_core::toolkit::lock;
 use samefit_core::{Context, Error, Fitted, Result};
 use tokio::net::TcpSocket;
 use tokio::runtime::{Builder, Runtime};
@@ -95,11 +96,6 @@ pub struct Server {
     address: SocketAddr,
     accepting: JoinHandle<()>,
     runtime: Runtime,
-}
-
-/// What a panic left behind is still whole: these locks only guard a swap or a list.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Server {

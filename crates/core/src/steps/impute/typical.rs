@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Filled, Job, NO_VALUES, Strategy, fill_from, fill_with};
 use crate::error::Result;
+use crate::expr::Function;
 use crate::graph::NodeId;
 use crate::levels::Levels;
 use crate::ops::Op;
-use crate::plan::{Ask, Field, Halt, Table};
+use crate::plan::{Ask, Effect, Field, Halt, Table};
 use crate::stats::{Moments, Order};
 use crate::types::{Type, Value};
 
@@ -33,7 +34,10 @@ pub fn fill(table: &mut Table, job: &Job, groups: &[Field], by: &[NodeId]) -> Re
             if let Some(groups) = learned.by.as_ref().filter(|_| !by.is_empty()) {
                 let position = table.lookup(&groups.keys, by);
                 let fills = table.pick(&groups.fills, position, ty);
+                let unseen = [table.missing(x), table.missing(position)];
+                let unseen = table.graph.call(Function::And, &unseen, Type::Boolean);
                 x = fill_from(table, x, fills);
+                table.count(&job.field.name, Effect::Unseen, unseen, x);
             }
             fill_with(table, x, &learned.fill)
         }
@@ -83,10 +87,9 @@ fn modes(ask: &mut Ask, x: NodeId, by: &[NodeId]) -> Result<(Levels, Vec<Value>)
     let (mut keys, mut modes) = (Vec::new(), Vec::new());
     for group in rows.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
         let present = group.iter().filter(|((_, value), _)| value[0] != Value::Null);
-        if let Some(((key, value), _)) = present.min_by_key(|(_, count)| std::cmp::Reverse(count)) {
-            keys.extend_from_slice(key);
-            modes.push(value[0].clone());
-        }
+        let commonest = present.min_by_key(|(_, count)| std::cmp::Reverse(count));
+        keys.extend_from_slice(group[0].0.0);
+        modes.push(commonest.map_or(Value::Null, |((_, value), _)| value[0].clone()));
     }
     Ok((Levels::combinations(by.len().max(1), keys), modes))
 }

@@ -1,5 +1,7 @@
 //! Fitting, as a state machine that any engine can drive: it says what to scan, and takes the merged result.
 
+mod handover;
+
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -7,13 +9,14 @@ use arrow_schema::Schema;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+pub use self::handover::garbled;
 use crate::error::{Error, Result};
 use crate::explain::Explanation;
 use crate::fitted::Fitted;
 use crate::graph::{Graph, NodeId};
 use crate::history::{Context, Passes, Planned, Rows, Staged};
 use crate::parallel::{Progress, Settings, map_in_order};
-use crate::plan::{self, Check, Effect, Goal, Inputs, Knowledge, Plan, Stage, Stored, Topic, When};
+use crate::plan::{self, Check, Effect, Goal, Inputs, Knowledge, Plan, Stage, When};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
 use crate::run::{Binding, Machine, Program, Purpose, Tally, Want};
@@ -116,33 +119,6 @@ impl Partial {
         self.stats.iter_mut().zip(other.stats).for_each(|(ours, theirs)| ours.merge(theirs));
         self.tally.merge(other.tally);
     }
-
-    /// Only for another process that runs this very version.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("statistics are plain data")
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        postcard::from_bytes(bytes).map_err(garbled)
-    }
-}
-
-fn garbled(error: impl std::fmt::Display) -> Error {
-    Error::data(format!(
-        "A message between the processes of a fit can't be read ({error}). Do all run the same version?"
-    ))
-}
-
-/// All that another process needs to make the next scan.
-#[derive(Serialize, Deserialize)]
-struct Handover {
-    /// As JSON, since postcard can't describe values whose type varies.
-    recipe: String,
-    inputs: String,
-    learned: Vec<(Topic, String)>,
-    stages: Vec<Stage>,
-    checks: Vec<usize>,
-    goal: Goal,
 }
 
 impl Fitter {
@@ -277,6 +253,9 @@ impl Fitter {
 
     /// Takes the merged result of scanning every row.
     pub fn advance(&mut self, found: Partial) -> Result<()> {
+        if let Some((stat, levels)) = size::outgrown(&found.stats, found.tally.rows_in, None, 1) {
+            return Err(self.too_many_levels(stat, levels));
+        }
         found.tally.verdict(&self.recipe, &self.program.checks, true)?;
         if found.tally.rows_in == 0 && !found.stats.is_empty() && self.knowledge.goal.is_fit() {
             return Err(Error::data("The table has no rows, so there is nothing to learn from."));
@@ -295,36 +274,5 @@ impl Fitter {
 
     pub fn finish(self) -> Result<Fitted> {
         Fitted::new(self.recipe, self.inputs, self.inferred, self.graph, self.plan, self.knowledge)
-    }
-
-    /// For another process of this very version, where [`Fitter::from_bytes`] gives a fitter that can make the next scan.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let learned =
-            self.knowledge.learned.iter().map(|(topic, stored)| (topic.clone(), stored.to_json().to_string()));
-        let handover = Handover {
-            recipe: self.recipe.to_json().to_string(),
-            inputs: serde_json::to_string(&self.inputs).expect("plain data"),
-            learned: learned.collect(),
-            stages: self.knowledge.requests.values().cloned().collect(),
-            checks: self.checks.clone(),
-            goal: self.knowledge.goal,
-        };
-        postcard::to_stdvec(&handover).expect("a handover is plain data")
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Handover { recipe, inputs, learned, stages, checks, goal } =
-            postcard::from_bytes(bytes).map_err(garbled)?;
-        let mut knowledge = Knowledge::default();
-        knowledge.goal = goal;
-        knowledge.handed_over = stages.into();
-        for (topic, json) in learned {
-            knowledge.learned.insert(topic, Stored::Written(serde_json::from_str(&json).map_err(garbled)?));
-        }
-        let recipe = Recipe::from_json(serde_json::from_str(&recipe).map_err(garbled)?)?;
-        let inputs = serde_json::from_str(&inputs).map_err(garbled)?;
-        let mut fitter = Self { checks, ..Self::start(&recipe, inputs, Inferred::default(), knowledge)? };
-        fitter.compile();
-        Ok(fitter)
     }
 }
