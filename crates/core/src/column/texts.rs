@@ -32,11 +32,11 @@ impl Cell {
     pub const CAPACITY: usize = 15;
     const LONG: u8 = 16;
     pub const NULL: Self = Self::from_bits(17);
-    /// For each length, the bits of that many bytes.
+    /// For each length, the bits that hold that many bytes.
     const MASKS: [u128; 16] = {
         let (mut masks, mut length) = ([0; 16], 1);
         while length < 16 {
-            masks[length] = masks[length - 1] << 8 | 0xff;
+            masks[length] = masks[length - 1] << 8 | 0xff00;
             length += 1;
         }
         masks
@@ -74,6 +74,20 @@ impl Cell {
         self.halves()[0] as u8 == Self::LONG
     }
 
+    /// Text that doesn't fit goes to `long`.
+    #[inline(always)]
+    fn of(text: Option<&str>, long: &mut String) -> Self {
+        match text {
+            None => Self::NULL,
+            Some(text) if text.len() <= Self::CAPACITY => Self::short(text),
+            Some(text) => {
+                let start = long.len();
+                long.push_str(text);
+                Self::from_bits((text.len() as u128) << 72 | (start as u128) << 8 | u128::from(Self::LONG))
+            }
+        }
+    }
+
     #[inline(always)]
     fn short(text: &str) -> Self {
         // Two overlapping reads cover any length without a call to memcpy.
@@ -101,21 +115,7 @@ impl Texts {
 
     #[inline(always)]
     pub fn push(&mut self, text: Option<&str>) {
-        let cell = self.cell(text);
-        self.cells.push(cell);
-    }
-
-    #[inline(always)]
-    fn cell(&mut self, text: Option<&str>) -> Cell {
-        match text {
-            None => Cell::NULL,
-            Some(text) if text.len() <= Cell::CAPACITY => Cell::short(text),
-            Some(text) => {
-                let start = self.long.len();
-                self.long.push_str(text);
-                Cell::from_bits((text.len() as u128) << 72 | (start as u128) << 8 | u128::from(Cell::LONG))
-            }
-        }
+        self.cells.push(Cell::of(text, &mut self.long));
     }
 
     /// Appends an input's value, which is missing if it is blank.
@@ -135,7 +135,8 @@ impl Texts {
         for_each_null(array.nulls(), rows.clone(), |at| self.cells[start + at] = Cell::NULL);
         if any_odd {
             for (at, row) in rows.enumerate().filter(|&(at, row)| is_odd(views[at]) && array.is_valid(row)) {
-                self.cells[start + at] = self.cell(Some(array.value(row)).filter(|text| !is_blank(text)));
+                self.cells[start + at] =
+                    Cell::of(Some(array.value(row)).filter(|text| !is_blank(text)), &mut self.long);
             }
         }
     }
@@ -164,17 +165,19 @@ impl Texts {
     pub fn extend_from_offsets<O: OffsetSizeTrait>(&mut self, array: &GenericStringArray<O>, rows: Range<usize>) {
         let (bytes, start) = (array.value_data(), self.cells.len());
         self.cells.resize(start + rows.len(), Cell::NULL);
-        for (at, ends) in array.value_offsets()[rows.start..=rows.end].windows(2).enumerate() {
+        let (offsets, cells, long) =
+            (&array.value_offsets()[rows.start..=rows.end], &mut self.cells[start..], &mut self.long);
+        for (at, (cell, ends)) in cells.iter_mut().zip(offsets.windows(2)).enumerate() {
             let (from, length) = (ends[0].as_usize(), (ends[1] - ends[0]).as_usize());
-            // One read of what follows, cut to length, has no branch on that.
-            self.cells[start + at] = match bytes.get(from..).and_then(<[u8]>::first_chunk::<16>) {
-                Some(next @ &[first, ..]) if length <= Cell::CAPACITY && first != b' ' => {
+            // One read from the byte before, cut to length, needs no shift and no branch on that.
+            *cell = match bytes.get(from.wrapping_sub(1)..).and_then(<[u8]>::first_chunk::<16>) {
+                Some(next @ &[_, first, ..]) if length <= Cell::CAPACITY && first != b' ' => {
                     let content = u128::from_le_bytes(*next) & Cell::MASKS[length];
-                    Cell::from_bits(content << 8 | select_unpredictable(length == 0, Cell::NULL.bits(), length as u128))
+                    Cell::from_bits(content | select_unpredictable(length == 0, Cell::NULL.bits(), length as u128))
                 }
                 // What lies beneath a null needn't be text.
                 _ if array.is_null(rows.start + at) => Cell::NULL,
-                _ => self.cell(Some(array.value(rows.start + at)).filter(|text| !is_blank(text))),
+                _ => Cell::of(Some(array.value(rows.start + at)).filter(|text| !is_blank(text)), long),
             };
         }
         for_each_null(array.nulls(), rows, |at| self.cells[start + at] = Cell::NULL);

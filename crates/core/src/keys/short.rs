@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::column::Cell;
@@ -10,6 +11,9 @@ use crate::simd::map;
 
 /// No key starts with this byte.
 const NONE: Cell = Cell::from_halves([u64::MAX; 2]);
+
+/// A table this small stays in the cache while rows stream past it.
+const CACHED_SLOTS: usize = 1 << 14;
 
 /// A key's number plus one, or 0 in a slot that is free.
 type Place = u32;
@@ -80,7 +84,20 @@ impl ShortKeys {
     pub fn guess(&self, keys: &[Cell], out: &mut Vec<u32>) {
         let (seeds, slots) = (self.seeds, if self.slots.is_empty() { &[0] } else { &self.slots[..] });
         out.clear();
-        map(keys, out, move |key| slots[seeds.home(key, slots.len())].wrapping_sub(1));
+        if slots.len() <= CACHED_SLOTS {
+            return map(keys, out, move |key| slots[seeds.home(key, slots.len())].wrapping_sub(1));
+        }
+        // A prefetch holds up no later instruction, so more of them overlap than reads do.
+        map(keys, out, move |key| {
+            let home = seeds.home(key, slots.len());
+            prefetch_index(slots, home);
+            home as u32
+        });
+        for guess in out {
+            let place = slots[*guess as usize];
+            prefetch_index(&self.keys, place as usize);
+            *guess = place.wrapping_sub(1);
+        }
     }
 
     /// The first position, from `start` on, where a guess is wrong.
@@ -116,7 +133,7 @@ impl ShortKeys {
     fn grow(&mut self, size: usize) {
         self.slots = vec![0; size];
         for (place, &key) in self.keys.iter().enumerate().filter(|(_, key)| **key != NONE) {
-            self.keys.get(place + 16).inspect(|&&next| prefetch_index::prefetch_index(&self.slots, self.home(next)));
+            self.keys.get(place + 16).inspect(|&&next| prefetch_index(&self.slots, self.home(next)));
             let mut at = self.home(key);
             while self.slots[at] != 0 {
                 at = (at + 1) & (size - 1);
