@@ -14,6 +14,7 @@ mod listing;
 mod location;
 mod memory;
 mod parquet;
+mod parts;
 mod recipe;
 mod sink;
 mod store;

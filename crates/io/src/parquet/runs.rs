@@ -1,5 +1,7 @@
 //! Parquet's hybrid of repeated and bit-packed runs. Each function gives `None` if the runs end too soon.
 
+use std::array::from_fn;
+
 use arrow_buffer::{BooleanBuffer, Buffer};
 
 enum Run<'a> {
@@ -76,11 +78,20 @@ pub fn bits(bytes: &[u8], count: usize) -> Option<BooleanBuffer> {
 /// A dictionary page's codes, which follow a byte that gives their width.
 pub fn codes(bytes: &[u8], count: usize) -> Option<Vec<u32>> {
     let (&width, bytes) = bytes.split_first().filter(|(width, _)| **width <= 32)?;
-    let (mut codes, width) = (Vec::with_capacity(count), usize::from(width));
+    let (mut codes, width) = (Vec::with_capacity(count + 8), usize::from(width));
     each_run(bytes, width, count, |run, length| match run {
         Run::Repeated(code) => codes.resize(codes.len() + length, code),
         Run::Packed(bytes) => {
-            codes.extend((0..length).map(|at| (word(bytes, at * width / 8) >> (at * width % 8) & mask(width)) as u32));
+            let end = codes.len() + length;
+            // Eight codes take `width` bytes, so each eight lie alike.
+            for start in (0..length.div_ceil(8)).map(|eight| eight * width) {
+                let code = |word: u64, at: usize| (word >> (at * width % 8) & mask(width)) as u32;
+                codes.extend(match bytes.get(start..).and_then(<[u8]>::first_chunk::<40>) {
+                    Some(window) => from_fn::<_, 8, _>(|at| code(word(window, at * width / 8 & 31), at)),
+                    None => from_fn(|at| code(word(bytes, start + at * width / 8), at)),
+                });
+            }
+            codes.truncate(end);
         }
     })?;
     Some(codes)

@@ -13,8 +13,9 @@ use super::columns::common;
 use super::convert::{convert, is_stored_as, position};
 use super::{Bounds, Contents, Member, Table};
 use crate::format::Format;
+use crate::lock;
 use crate::parquet::ParquetFile;
-use crate::{lock, memory_limit};
+use crate::parts::{Weighted, bundle, part_bytes};
 
 /// What the latest scan left out.
 #[derive(Default)]
@@ -33,8 +34,6 @@ enum Origin {
     Partition(ArrayRef),
     Absent,
 }
-
-type Weighted<'a> = Box<dyn Iterator<Item = Result<(u64, Part<'a>)>> + Send + 'a>;
 
 impl Table {
     /// The members that may hold a row which meets the `conditions`, each with those row groups if it is Parquet.
@@ -198,36 +197,13 @@ fn flatten(parts: Result<Weighted>) -> Weighted {
     parts.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
 }
 
-/// Joins small parts until they weigh `enough`.
-fn bundle(mut parts: Weighted, enough: u64) -> Parts {
-    Box::new(std::iter::from_fn(move || {
-        let (mut bundle, mut total) = (Vec::new(), 0);
-        while total < enough {
-            match parts.next() {
-                Some(Ok((weight, part))) => {
-                    bundle.push(part);
-                    total += weight;
-                }
-                Some(Err(error)) => return Some(Err(error)),
-                None if bundle.is_empty() => return None,
-                None => break,
-            }
-        }
-        Some(Ok(
-            Box::new(move || Ok(bundle.into_iter().map(|part| part()).collect::<Result<Vec<_>>>()?.concat())) as Part
-        ))
-    }))
-}
-
 impl Source for Table {
     fn schema(&self) -> SchemaRef {
         self.layout.schema.clone()
     }
 
     fn scan(&self, columns: &[usize], conditions: &[Condition]) -> Result<Parts<'_>> {
-        // Each thread has a few parts in hand or waiting, each with its output and that output's encoding.
-        let part_bytes =
-            (memory_limit(&self.settings) / (16 * self.settings.threads.max(1) as u64)).clamp(1 << 20, 32 << 20);
+        let part_bytes = part_bytes(&self.settings);
         let schema = self.layout.schema.project(columns)?.into();
         let scan = Arc::new(Scan { columns: columns.to_vec(), schema, part_bytes });
         let members = self.select(conditions)?.into_iter();

@@ -8,6 +8,7 @@ use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{ArrayRef, BooleanArray, Date32Array, StringViewArray, TimestampMicrosecondArray, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_schema::DataType;
+use prefetch_index::prefetch_index;
 use samefit_core::Type;
 use samefit_core::read::Decimal;
 
@@ -105,15 +106,22 @@ fn each<T, A: From<Vec<Option<T>>>>(cells: Cells, rules: &Rules, parse: impl Fn(
 /// Long values are copied, so that the array doesn't keep the whole chunk alive.
 fn text(cells: Cells, rules: &Rules, na_is_value: bool, mut evidence: Option<&mut Evidence>) -> ArrayRef {
     const INLINE: usize = 12;
+    const INLINE_BITS: [u128; INLINE + 1] = {
+        let (mut bits, mut length) = ([0; INLINE + 1], 1);
+        while length <= INLINE {
+            bits[length] = (1 << (8 * length)) - 1;
+            length += 1;
+        }
+        bits
+    };
     let (grid, mut views, mut long) = (cells.grid, vec![0u128; cells.len()], Vec::new());
     let is_missing = |fact| matches!(fact, Fact::Marker | Fact::Spelled) || fact == Fact::Na && !na_is_value;
-    // A loop of nothing but loads waits for many at once.
     let mut ranges = vec![(0, 0); cells.len()];
-    cells.each_range(|at, range| {
-        views[at] = u128::from_le_bytes(*grid.text.as_bytes()[range.start..].first_chunk().expect("padding"));
-        ranges[at] = (range.start, range.end);
-    });
-    for ((view, (start, end)), &row) in views.iter_mut().zip(ranges).zip(&grid.rows) {
+    cells.each_range(0..cells.len(), |at, range| ranges[at] = (range.start, range.end));
+    for (at, ((view, &(start, end)), &row)) in views.iter_mut().zip(&ranges).zip(&grid.rows).enumerate() {
+        // A column's cells lie too far apart for the processor to foresee.
+        ranges.get(at + 24).inspect(|&&(start, _)| prefetch_index(grid.text.as_bytes(), start));
+        let head = u128::from_le_bytes(*grid.text.as_bytes()[start..].first_chunk().expect("padding"));
         let cell = &grid.text[start..end];
         let trimmed = cell.trim_ascii();
         if let Some(evidence) = &mut evidence {
@@ -122,10 +130,10 @@ fn text(cells: Cells, rules: &Rules, na_is_value: bool, mut evidence: Option<&mu
         *view = if trimmed.is_empty() || rules.missing(trimmed).is_some_and(is_missing) {
             0
         } else if cell.len() <= INLINE {
-            (*view & !(u128::MAX << (8 * cell.len()))) << 32 | cell.len() as u128
+            (head & INLINE_BITS[cell.len()]) << 32 | cell.len() as u128
         } else {
             long.extend_from_slice(cell.as_bytes());
-            ((long.len() - cell.len()) as u128) << 96 | u128::from(*view as u32) << 32 | cell.len() as u128
+            ((long.len() - cell.len()) as u128) << 96 | u128::from(head as u32) << 32 | cell.len() as u128
         };
     }
     let nulls = NullBuffer::new(BooleanBuffer::collect_bool(views.len(), |at| views[at] as u32 != 0));

@@ -133,10 +133,10 @@ impl<'a> Cells<'a> {
         self.grid.rows.len()
     }
 
-    /// Visits each row's position and its cell. This is the innermost loop of reading.
+    /// Visits the cells of some rows, each with its position among those. This is the innermost loop of reading.
     #[inline(always)]
-    pub fn each_range(self, mut visit: impl FnMut(usize, Range<usize>)) {
-        let (grid, rows) = (self.grid, self.grid.rows.iter().enumerate());
+    pub fn each_range(self, rows: Range<usize>, mut visit: impl FnMut(usize, Range<usize>)) {
+        let (grid, rows) = (self.grid, self.grid.rows[rows].iter().enumerate());
         if grid.is_bare {
             let starts = grid.starts.get(self.column..).unwrap_or_default();
             for (at, row) in rows {

@@ -11,11 +11,11 @@ use wide::u8x16;
 use super::evidence::{Evidence, Fact, Rules};
 use super::grid::Cells;
 use super::number::{self, Number};
-use super::short::{self, EMPTY, OTHER, POWERS};
+use super::short::{self, EMPTY, OTHER, POWERS, RUN, Run};
 use super::table::Origin;
 
 pub struct Numbers {
-    /// What [`short::parse`] gives for each row.
+    /// What [`Run::parse`] gives for each row.
     digits: Vec<i64>,
     places: Vec<u8>,
     /// The numbers that it can't read, and their rows.
@@ -25,16 +25,24 @@ pub struct Numbers {
 impl Numbers {
     /// `None` if a cell is neither missing nor a number with this decimal mark.
     pub fn parse(cells: Cells, rules: &Rules, decimal: Decimal) -> Option<(Self, Evidence)> {
-        let (grid, mark) = (cells.grid, number::marks(decimal).0 as u8);
+        let mark = number::marks(decimal).0 as u8;
         let is_hopeless = |cell: &str| number::parse(cell, decimal).is_none() && rules.facts(cell).has_value();
         if cells.iter().take(4).any(|(_, cell)| is_hopeless(cell.trim_ascii())) {
             return None;
         }
-        let (mut digits, mut places) = (vec![0; cells.len()], vec![0; cells.len()]);
-        cells.each_range(
-            #[inline(always)]
-            |at, range| (digits[at], places[at]) = short::parse(grid.text.as_bytes(), range, mark),
-        );
+        let (mut digits, mut places) = (Vec::with_capacity(cells.len()), Vec::with_capacity(cells.len()));
+        let (text, mut run) = (cells.grid.text.as_bytes(), Run::default());
+        for start in (0..cells.len()).step_by(RUN) {
+            let count = RUN.min(cells.len() - start);
+            cells.each_range(
+                start..start + count,
+                #[inline(always)]
+                |lane, cell| run.set(lane, text, cell),
+            );
+            let parsed = run.parse(mark);
+            digits.extend_from_slice(&parsed.0[..count]);
+            places.extend_from_slice(&parsed.1[..count]);
+        }
         if rules.markers.iter().any(|marker| number::parse(marker, decimal).is_some()) {
             let marked = cells.iter().zip(&mut places).filter(|((_, cell), _)| rules.missing(cell).is_some());
             marked.for_each(|(_, places)| *places = OTHER);

@@ -18,6 +18,7 @@ use super::evidence::{Evidence, Rules};
 use super::grid::Cells;
 use super::table::{MAX_COLUMNS, Origin, Table};
 use super::{counted, listed};
+use crate::parts::{bundle, part_bytes};
 use crate::{Request, memory_limit};
 
 pub struct TextSource {
@@ -27,6 +28,8 @@ pub struct TextSource {
     schema: SchemaRef,
     inferred: Inferred,
     empty_rows: u64,
+    part_bytes: u64,
+    threads: usize,
 }
 
 /// A chunk that holds rows.
@@ -88,7 +91,8 @@ impl TextSource {
         };
         let pieces = pieces.into_iter().map(confirm).collect();
         let schema = Arc::new(Schema::new(columns.iter().map(|column| column.field.clone()).collect::<Vec<_>>()));
-        let mut source = Self { tables, columns, pieces, schema, inferred, empty_rows };
+        let part_bytes = part_bytes(request.settings);
+        let mut source = Self { tables, columns, pieces, schema, inferred, empty_rows, part_bytes, threads };
         source.correct(request, threads, &Budget::new(limit / 2))?;
         Ok(Box::new(source))
     }
@@ -224,13 +228,21 @@ impl Source for TextSource {
         Error::all(columns.iter().filter_map(|&at| self.columns[at].misfit.clone()).collect())?;
         let (schema, columns) = (Arc::new(self.schema.project(columns)?), Arc::<[usize]>::from(columns));
         let mut cursor = Cursor { tables: &self.tables, open: None };
-        Ok(Box::new(self.pieces.iter().map(move |piece| {
+        let weight = |rows: u64, columns: &[usize]| 16 * rows * columns.len().max(1) as u64;
+        // Each thread gets a few parts, so that they end together.
+        let enough = (weight(self.rows().unwrap_or(0), &columns) / (4 * self.threads as u64)).clamp(1, self.part_bytes);
+        let parts = self.pieces.iter().map(move |piece| {
             let (chunk, schema, columns) = (cursor.chunk_if_needed(piece, &columns)?, schema.clone(), columns.clone());
-            Ok(Box::new(move || {
+            let bytes =
+                weight(piece.rows as u64, &columns) + chunk.as_ref().map_or(0, |chunk| chunk.bytes.len() as u64);
+            let part = move || {
                 let options = RecordBatchOptions::new().with_row_count(Some(piece.rows));
                 Ok(vec![RecordBatch::try_new_with_options(schema, self.arrays(piece, chunk, &columns)?, &options)?])
-            }) as Part)
-        })))
+            };
+            Ok((bytes, Box::new(part) as Part))
+        });
+        // One chunk is too little for a row group, so a writer would have to join and encode them on one thread.
+        Ok(bundle(Box::new(parts), enough))
     }
 
     fn rows(&self) -> Option<u64> {
