@@ -119,6 +119,29 @@ impl Partial {
         self.stats.iter_mut().zip(other.stats).for_each(|(ours, theirs)| ours.merge(theirs));
         self.tally.merge(other.tally);
     }
+
+    /// Merges and settles what some threads found, on as many threads.
+    fn of_threads(partials: Vec<Self>) -> Result<Self> {
+        let (threads, mut tally) = (partials.len(), Tally::default());
+        let (mut shares, mut stats) = (Vec::new(), Vec::new());
+        for partial in partials {
+            tally.merge(partial.tally);
+            shares.push(partial.stats.into_iter());
+        }
+        let items = std::iter::from_fn(|| shares.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>().map(Ok));
+        let merge = |(): &mut (), mut shares: Vec<Stat>| {
+            let mut stat = shares.pop().expect("the calling thread has a share");
+            shares.into_iter().for_each(|share| stat.merge(share));
+            stat.settle();
+            Ok(stat)
+        };
+        let keep = |stat| {
+            stats.push(stat);
+            Ok(())
+        };
+        map_in_order(items, threads, || (), merge, keep, || Ok(()))?;
+        Ok(Self { stats, tally })
+    }
 }
 
 impl Fitter {
@@ -229,10 +252,8 @@ impl Fitter {
         let tick = || settings.report(Progress { stage: "fitting", rows: rows.load(Relaxed), total: source.rows() });
         let parts = binding.scan(source, &self.conditions(&schema))?;
         let states = map_in_order(parts, settings.threads, start, work, Ok, tick)?;
-        let mut partials = states.into_iter().map(|(machine, stats)| Partial { stats, tally: machine.tally });
-        let mut all = partials.next().expect("the calling thread has a state");
-        partials.for_each(|partial| all.merge(partial));
-        all.stats.iter_mut().for_each(Stat::settle);
+        let partials = states.into_iter().map(|(machine, stats)| Partial { stats, tally: machine.tally });
+        let mut all = Partial::of_threads(partials.collect())?;
         all.tally.rows_in += source.rows_skipped();
         Ok(all)
     }
