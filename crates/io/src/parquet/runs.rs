@@ -87,7 +87,7 @@ pub fn codes(bytes: &[u8], count: usize) -> Option<Vec<u32>> {
             for start in (0..length.div_ceil(8)).map(|eight| eight * width) {
                 let code = |word: u64, at: usize| (word >> (at * width % 8) & mask(width)) as u32;
                 codes.extend(match bytes.get(start..).and_then(<[u8]>::first_chunk::<40>) {
-                    Some(window) => from_fn::<_, 8, _>(|at| code(word(window, at * width / 8 & 31), at)),
+                    Some(window) => from_fn::<_, 8, _>(|at| code(word(window, (at * width / 8) % 32), at)),
                     None => from_fn(|at| code(word(bytes, start + at * width / 8), at)),
                 });
             }
