@@ -126,30 +126,35 @@ mod tests {
     use crate::text::short;
 
     proptest! {
-           #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
-           #[test]
-           fn every_path_gives_the_nearest_float(text in "-?0?[0-9]{0,10}[-.,e é]?[0-9]{0,10}[-.]?", after in "[,;\n\"][0-9.]{8}", lane in 0..short::RUN) {
-               let expected = text.parse::<f64>().ok().filter(|x| x.is_finite());
-               let line = format!("{after}{after}{text}{after}");
-               let mut run = short::Run::default();
-               run.set(lane, line.as_bytes(), 18..18 + text.len());
-               let (digits, places) = run.parse(b'.');
-               let is_bare = text.trim_start_matches('-').split('.').all(|part| part.parse::<u128>().is_ok());
-    let is_plain = is_bare && !is_padded(&text) && text.len() <= 16 && expected.is_some_and(|x| x != 0.0 || x.is_sign_positive());
-               prop_assert_eq!((places[lane] < 16, places[lane] == short::EMPTY), (is_plain, text.is_empty()));
-               if let (digits, places @ ..16) = (digits[lane], places[lane]) {
-                   prop_assert_eq!(Some(short::to_float(digits, places).to_bits()), expected.map(f64::to_bits));
-                   prop_assert_eq!(places == 0, text.parse::<i64>() == Ok(digits));
-                   prop_assert!(!is_padded(&text));
-               }
-               if let Some(number) = parse_long(&text, Decimal::Point) {
-                   prop_assert_eq!(Some(number.to_float()), expected);
-               }
-               if expected.is_some() {
-                   prop_assert_eq!(parse(&text, Decimal::Point).map(Number::to_float), expected);
-                   prop_assert_eq!(parse(&text.replace('.', ","), Decimal::Comma).map(Number::to_float), expected);
-               }
-           }
-       }
+        #[test]
+        fn every_path_gives_the_nearest_float(
+            text in "-?0?[0-9]{0,10}[-.,e é]?[0-9]{0,10}[-.]?",
+            after in "[,;\n\"][0-9.]{8}",
+            lane in 0..short::RUN,
+        ) {
+            let expected = text.parse::<f64>().ok().filter(|x| x.is_finite());
+            let line = format!("{after}{after}{text}{after}");
+            let mut run = short::Run::default();
+            run.set(lane, line.as_bytes(), 18..18 + text.len());
+            let (digits, places) = run.parse(b'.');
+            let is_bare = text.trim_start_matches('-').split('.').all(|part| part.parse::<u128>().is_ok());
+            let is_negative_zero = expected.is_some_and(|x| x == 0.0 && x.is_sign_negative());
+            let is_plain = expected.is_some() && is_bare && !is_padded(&text) && text.len() <= 16 && !is_negative_zero;
+            prop_assert_eq!((places[lane] < 16, places[lane] == short::EMPTY), (is_plain, text.is_empty()));
+            if let (digits, places @ ..16) = (digits[lane], places[lane]) {
+                prop_assert_eq!(Some(short::to_float(digits, places).to_bits()), expected.map(f64::to_bits));
+                prop_assert_eq!(places == 0, text.parse::<i64>() == Ok(digits));
+                prop_assert!(!is_padded(&text));
+            }
+            if let Some(number) = parse_long(&text, Decimal::Point) {
+                prop_assert_eq!(Some(number.to_float()), expected);
+            }
+            if expected.is_some() {
+                prop_assert_eq!(parse(&text, Decimal::Point).map(Number::to_float), expected);
+                prop_assert_eq!(parse(&text.replace('.', ","), Decimal::Comma).map(Number::to_float), expected);
+            }
+        }
+    }
 }
