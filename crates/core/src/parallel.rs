@@ -118,6 +118,21 @@ pub fn map_in_order<T: Send, S: Send, U: Send>(
     failure.map_or(Ok(states), Err)
 }
 
+/// The results of [`map_in_order`], for work that needs no state and reports no progress.
+pub fn map_all<T: Send, U: Send>(
+    items: impl Iterator<Item = T> + Send,
+    threads: usize,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let mut results = Vec::new();
+    let keep = |result| {
+        results.push(result);
+        Ok(())
+    };
+    map_in_order(items.map(Ok), threads, || (), |(), item| work(item), keep, || Ok(()))?;
+    Ok(results)
+}
+
 struct OnPanic<F: Fn()>(F);
 
 impl<F: Fn()> Drop for OnPanic<F> {

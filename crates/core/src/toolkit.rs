@@ -4,7 +4,7 @@ pub use crate::column::{Cell, Column, Truth};
 pub use crate::fit::garbled;
 pub use crate::keys::{Key, Keys, key_at};
 pub use crate::levels::Levels;
-pub use crate::parallel::lock;
+pub use crate::parallel::{lock, map_all};
 pub use crate::plan::Inputs;
 pub use crate::probe::{Change, Probe};
 pub use crate::run::{Input, load};

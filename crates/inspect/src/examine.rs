@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use arrow_schema::{DataType, SchemaRef};
 use samefit_core::read::Read;
 use samefit_core::toolkit::Inputs;
-use samefit_core::{Error, Fitted, Purpose, Result, Settings, Type, did_you_mean, map_in_order};
+use samefit_core::toolkit::map_all;
+use samefit_core::{Error, Fitted, Purpose, Result, Settings, Type, did_you_mean};
 
 use crate::cut::Cut;
 use crate::facet::{Facet, Facets};
@@ -83,13 +84,7 @@ pub fn map<T: Send, U: Send>(
     settings: &Settings,
     work: impl Fn(T) -> U + Sync,
 ) -> Result<Vec<U>> {
-    let mut results = Vec::new();
-    let keep = |result| {
-        results.push(result);
-        Ok(())
-    };
-    map_in_order(items.map(Ok), settings.threads, || (), |(), item| Ok(work(item)), keep, || Ok(()))?;
-    Ok(results)
+    map_all(items, settings.threads, |item| Ok(work(item)))
 }
 
 impl Request<'_> {

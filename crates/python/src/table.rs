@@ -9,7 +9,8 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3_arrow::{PyChunkedArray, PyRecordBatchReader, PyTable};
-use samefit_core::{Error, Frame, Result, STRAYS_KEY, Source, Type, map_in_order};
+use samefit_core::toolkit::map_all;
+use samefit_core::{Error, Frame, Result, STRAYS_KEY, Source, Type};
 
 use crate::arrays::{self, share};
 use crate::call::{Limits, Outcome};
@@ -88,21 +89,17 @@ impl Table {
 
     #[pyo3(signature = (limits, arrow_text=false))]
     fn to_columns<'py>(&self, py: Python<'py>, limits: &Limits, arrow_text: bool) -> Outcome<Vec<Exported<'py>>> {
-        let (schema, mut flats) = (self.0.schema(), Vec::new());
-        let flatten = |(): &mut (), at: usize| {
+        let schema = self.0.schema();
+        let flatten = |at: usize| {
             arrays::flatten(
                 schema.field(at).data_type(),
                 &self.0.batches().iter().map(|batch| batch.column(at)).collect::<Vec<_>>(),
                 arrow_text,
             )
         };
-        let keep = |flat| {
-            flats.push(flat);
-            Ok(())
-        };
-        limits.run(py, |settings| {
+        let flats = limits.run(py, |settings| {
             let threads = if self.0.batches().len() > 1 { settings.threads } else { 1 };
-            map_in_order((0..schema.fields().len()).map(Ok), threads, || (), flatten, keep, || Ok(()))
+            map_all(0..schema.fields().len(), threads, flatten)
         })?;
         let export = |(field, (flat, missing)): (&Arc<Field>, (arrays::Flat, Option<Vec<bool>>))| {
             let ty = crate::call::json(&Type::of(field.data_type())).replace('"', "");

@@ -15,7 +15,7 @@ use crate::explain::Explanation;
 use crate::fitted::Fitted;
 use crate::graph::{Graph, NodeId};
 use crate::history::{Context, Passes, Planned, Rows, Staged};
-use crate::parallel::{Progress, Settings, map_in_order};
+use crate::parallel::{Progress, Settings, map_all, map_in_order};
 use crate::plan::{self, Check, Effect, Goal, Inputs, Knowledge, Plan, Stage, When};
 use crate::recipe::Recipe;
 use crate::recipe::read::Inferred;
@@ -123,24 +123,19 @@ impl Partial {
     /// Merges and settles what some threads found, on as many threads.
     fn of_threads(partials: Vec<Self>) -> Result<Self> {
         let (threads, mut tally) = (partials.len(), Tally::default());
-        let (mut shares, mut stats) = (Vec::new(), Vec::new());
+        let mut shares = Vec::new();
         for partial in partials {
             tally.merge(partial.tally);
             shares.push(partial.stats.into_iter());
         }
-        let items = std::iter::from_fn(|| shares.iter_mut().map(Iterator::next).collect::<Option<Vec<_>>>().map(Ok));
-        let merge = |(): &mut (), mut shares: Vec<Stat>| {
+        let items = std::iter::from_fn(|| shares.iter_mut().map(Iterator::next).collect());
+        let merge = |mut shares: Vec<Stat>| {
             let mut stat = shares.pop().expect("the calling thread has a share");
             shares.into_iter().for_each(|share| stat.merge(share));
             stat.settle();
             Ok(stat)
         };
-        let keep = |stat| {
-            stats.push(stat);
-            Ok(())
-        };
-        map_in_order(items, threads, || (), merge, keep, || Ok(()))?;
-        Ok(Self { stats, tally })
+        Ok(Self { stats: map_all(items, threads, merge)?, tally })
     }
 }
 

@@ -7,7 +7,7 @@ use super::sources::Reshaped;
 use super::tape::Tape;
 use super::word::{Decoder, Word, rank};
 use crate::error::Result;
-use crate::parallel::map_in_order;
+use crate::parallel::map_all;
 use crate::plan::Effect;
 use crate::types::Type;
 
@@ -31,13 +31,9 @@ impl<'a> Pass<'_, 'a> {
             self.fold(as_of)?.map_or_else(|| self.aggregate_in_order(as_of), Ok)?;
         let order = self.order_of_keys(&columns, &decoder);
         let in_order =
-            |(): &mut (), column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect());
-        let (mut tapes, threads) = (Vec::new(), if order.len() < MANY { 1 } else { self.settings.threads });
-        let keep = |kept| {
-            tapes.push(Tape::from(kept));
-            Ok(())
-        };
-        map_in_order(columns.into_iter().map(Ok), threads, || (), in_order, keep, || Ok(()))?;
+            |column: Vec<Word>| self.store.keep(order.iter().map(|&(_, row)| column[row]).collect()).map(Tape::from);
+        let threads = if order.len() < MANY { 1 } else { self.settings.threads };
+        let tapes = map_all(columns.into_iter(), threads, in_order)?;
         let notes = self.overlap(history.as_ref(), &input);
         let later = input.summary.rows_out - counted;
         let mut summary = self.account(input.summary);

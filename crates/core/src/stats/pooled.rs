@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Grouped;
 use crate::column::Column;
 use crate::error::Result;
-use crate::parallel::map_in_order;
+use crate::parallel::map_all;
 
 /// A group has a statistic once it has this many values.
 const MANY: usize = 16;
@@ -125,15 +125,10 @@ impl<S: Gathers> Pooled<S> {
             statistic.update(values);
             read(&statistic)
         };
-        let (groups, mut all) = (self.groups.groups().len(), Vec::new());
-        let parts = (0..groups).step_by(PART).map(|start| Ok(start..groups.min(start + PART)));
-        let work = |(): &mut (), part| Ok(self.each(part).map(|group| group.map_or_else(of_few, &read)).collect());
-        let keep = |part: Vec<T>| {
-            all.extend(part);
-            Ok(())
-        };
-        map_in_order(parts, threads, || (), work, keep, || Ok(()))?;
-        Ok(all)
+        let groups = self.groups.groups().len();
+        let parts = (0..groups).step_by(PART).map(|start| start..groups.min(start + PART));
+        let work = |part| Ok(self.each(part).map(|group| group.map_or_else(of_few, &read)).collect::<Vec<_>>());
+        Ok(map_all(parts, threads, work)?.into_iter().flatten().collect())
     }
 }
 
