@@ -106,14 +106,6 @@ fn each<T, A: From<Vec<Option<T>>>>(cells: Cells, rules: &Rules, parse: impl Fn(
 /// Long values are copied, so that the array doesn't keep the whole chunk alive.
 fn text(cells: Cells, rules: &Rules, na_is_value: bool, mut evidence: Option<&mut Evidence>) -> ArrayRef {
     const INLINE: usize = 12;
-    const INLINE_BITS: [u128; INLINE + 1] = {
-        let (mut bits, mut length) = ([0; INLINE + 1], 1);
-        while length <= INLINE {
-            bits[length] = (1 << (8 * length)) - 1;
-            length += 1;
-        }
-        bits
-    };
     let (grid, mut views, mut long) = (cells.grid, vec![0u128; cells.len()], Vec::new());
     let is_missing = |fact| matches!(fact, Fact::Marker | Fact::Spelled) || fact == Fact::Na && !na_is_value;
     let mut ranges = vec![(0, 0); cells.len()];
@@ -130,7 +122,7 @@ fn text(cells: Cells, rules: &Rules, na_is_value: bool, mut evidence: Option<&mu
         *view = if trimmed.is_empty() || rules.missing(trimmed).is_some_and(is_missing) {
             0
         } else if cell.len() <= INLINE {
-            (head & INLINE_BITS[cell.len()]) << 32 | cell.len() as u128
+            (head & !(u128::MAX << (8 * cell.len()))) << 32 | cell.len() as u128
         } else {
             long.extend_from_slice(cell.as_bytes());
             ((long.len() - cell.len()) as u128) << 96 | u128::from(head as u32) << 32 | cell.len() as u128

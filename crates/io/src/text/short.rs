@@ -53,12 +53,12 @@ impl Run {
             #[inline(always)]
             || {
                 let (mut bytes, mut shapes) = (self.by_position(), Shapes::NONE);
-                let longest = usize::from(self.lengths.iter().fold(0, |most, &length| length.max(most)));
-                for at in 0..longest.min(WIDTH) {
+                let longest = usize::from(self.lengths.iter().fold(0, |most, &length| length.max(most))).min(WIDTH);
+                for at in 0..longest {
                     let [bytes, earlier, ..] = &mut bytes[at..] else { unreachable!("there is a spare position") };
                     shapes.read(at as u8, (bytes, earlier), &self.lengths, mark);
                 }
-                bytes[longest.min(WIDTH)..].fill([0; RUN]);
+                bytes[longest..].fill([0; RUN]);
                 (join(&bytes, &shapes.is_negative), shapes.places(&self.lengths))
             },
         )
